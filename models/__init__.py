@@ -1,0 +1,1 @@
+"""Torch modules and their losses. Nothing here imports from `ovpipe.pipeline`."""

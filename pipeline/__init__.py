@@ -1,0 +1,1 @@
+"""The stages that take a video from file to score."""
