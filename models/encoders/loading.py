@@ -1,0 +1,56 @@
+"""Load weights strictly and quickly."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from torch.overrides import TorchFunctionMode
+
+from ovpipe.errors import InputError
+
+
+class SkipRandomInit(TorchFunctionMode):
+    """Leaves new parameters unfilled. Drawing numbers that a strict load then replaces takes seconds."""
+
+    FILLS = frozenset({"uniform_", "normal_", "kaiming_uniform_"})
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        if getattr(func, "__name__", None) in self.FILLS:
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **(kwargs or {}))
+
+
+@contextmanager
+def reporting_bad_weights(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (AssertionError, OSError, RuntimeError, SafetensorError, UnpicklingError, ValueError) as error:
+        detail = " ".join(str(error).split())[:300]
+        raise InputError(
+            f"The weights in {path} are damaged or do not fit the model's configuration: {detail}"
+        ) from error
+
+
+def load_transformers_model(model_class: Any, weights: Path, **options: Any) -> torch.nn.Module:
+    """transformers fills a missing weight with zeros or noise and only warns; here that is an error."""
+    from transformers.utils import logging
+
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # Its load report lists every unused decoder or classifier weight.
+    logging.disable_progress_bar()
+    try:
+        with reporting_bad_weights(weights):
+            model, report = model_class.from_pretrained(
+                weights.parent, dtype=torch.float32, output_loading_info=True, **options
+            )
+            if missing := sorted(report["missing_keys"]):
+                raise ValueError(f"{len(missing)} are missing, among them {missing[0]}.")
+    finally:
+        logging.set_verbosity(verbosity)
+    return model.eval().requires_grad_(False)
