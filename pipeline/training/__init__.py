@@ -1,0 +1,1 @@
+"""Training on cached features: recipes, one loop for every model, and checkpoints."""

@@ -1,0 +1,109 @@
+"""Checkpoints: safetensors files whose header says how the weights were made, and from which features."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from ovpipe.errors import InputError
+
+FORMAT_VERSION = 1
+DEFAULT_RUNS = Path("runs")
+CHECKPOINT_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Header:
+    """Everything that decides a run's weights. All of it is JSON data."""
+
+    model: str
+    """`csp` or `counter`."""
+    recipe: Mapping[str, Any]
+    """`dataclasses.asdict` of the recipe. `build_recipe` turns it back."""
+    features: str
+    """The name of the feature set."""
+    feature_set: Any
+    """`FeatureSet.to_json()`, which says how to make the same features from new videos."""
+    data: Mapping[str, Any] = field(default_factory=dict)
+    """What the model was trained on."""
+
+    def differences(self, other: "Header") -> list[str]:
+        """The names of the fields that differ once both are written as JSON."""
+        ours, theirs = (json.loads(json.dumps(asdict(header))) for header in (self, other))
+        return [name for name in ours if ours[name] != theirs[name]]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    header: Header
+
+    def read_tensors(self) -> dict[str, Tensor]:
+        return load_file(self.path)
+
+    def require_features(self, name: str) -> None:
+        """Refuse other features than those of training: they would give wrong answers, and no error."""
+        if name != self.header.features:
+            raise InputError(
+                f"{self.path} was trained on the features {self.header.features}, not on {name}. "
+                "Extract features with the same encoder and rate, or train on these."
+            )
+
+
+def write_checkpoint(path: Path, header: Header, tensors: Mapping[str, Tensor]) -> Checkpoint:
+    """Write the whole file or nothing, so that a kill leaves the earlier one in place."""
+    description = json.dumps({"format": FORMAT_VERSION, **asdict(header)})
+    copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
+    partial = path.with_suffix(".partial")
+    with partial.open("wb") as file:
+        file.write(save(copies, {"ovpipe": description}))
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+    return Checkpoint(path, header)
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    """Read the header alone."""
+    try:
+        with safe_open(path, framework="pt") as file:
+            fields = json.loads((file.metadata() or {})["ovpipe"])
+        if fields.pop("format") > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a later release. Upgrade ovpipe to read it.")
+        return Checkpoint(path, Header(**fields))
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path} is not a checkpoint from `ovpipe train`, or it is damaged ({error})."
+        ) from error
+
+
+def find_checkpoint(model: str, path: str | Path | None = None, runs: Path = DEFAULT_RUNS) -> Checkpoint:
+    """The checkpoint in a file or a run's folder. With no path, the only one of this model under `runs`."""
+    if path is None:
+        return _only_checkpoint(model, runs)
+    file = Path(path) / CHECKPOINT_FILE if Path(path).is_dir() else Path(path)
+    if not file.exists():
+        raise InputError(f"There is no checkpoint {file}. `ovpipe train {model}` makes one.")
+    checkpoint = read_checkpoint(file)
+    if checkpoint.header.model != model:
+        raise InputError(f"{file} holds a {checkpoint.header.model} model, and this command needs {model}.")
+    return checkpoint
+
+
+def _only_checkpoint(model: str, runs: Path) -> Checkpoint:
+    every = map(read_checkpoint, sorted(runs.glob(f"*/{CHECKPOINT_FILE}")))
+    found = [checkpoint for checkpoint in every if checkpoint.header.model == model]
+    if not found:
+        raise InputError(
+            f"No {model} checkpoint in {runs}. Run `ovpipe train {model}`, or give --checkpoint."
+        )
+    if len(found) > 1:
+        choices = ", ".join(str(checkpoint.path.parent) for checkpoint in found)
+        raise InputError(f"There are several {model} checkpoints. Give --checkpoint with one of: {choices}.")
+    return found[0]
