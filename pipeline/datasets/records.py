@@ -16,6 +16,8 @@ class Annotation:
     """The start and end of each repetition, where the dataset has them."""
     agreed: bool = True
     """False for a rating that the other raters contradict."""
+    cycle_frames: tuple[tuple[int, int], ...] = ()
+    """`cycles` as frame numbers, where the dataset states no frame rate. `in_seconds` converts them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,81 @@
+"""ActivityNet's JSON, which many other detection datasets borrow, and BSN's repackaging of it."""
+
+import logging
+from typing import Any
+
+from ovpipe.pipeline.datasets.documents import Document, as_number, as_text, first_record
+from ovpipe.pipeline.datasets.entries import Entry
+from ovpipe.pipeline.datasets.records import Annotation
+from ovpipe.pipeline.datasets.splits import split_named
+
+log = logging.getLogger(__name__)
+
+YOUTUBE_ID_LENGTH = 11
+THUMOS_PREFIXES = ("video_validation_", "video_test_")
+
+
+def plain_id(name: str) -> str:
+    """A name without ActivityNet's `v_`. The length decides, since some YouTube ids start with `v_` too."""
+    return name.removeprefix("v_") if len(name) == YOUTUBE_ID_LENGTH + 2 else name
+
+
+def read(document: Document) -> list[Entry] | None:
+    database = find_database(document)
+    if not database or is_thumos(database):
+        return None
+    entries = read_database(document, database)
+    if "duration_second" in first_record(database) and not any(entry.split for entry in entries):
+        _take_splits_from_csv(document, entries)
+    if not any(entry.annotations for entry in entries if entry.split == "test"):
+        # The test labels are withheld, so published figures come from the validation videos.
+        for entry in entries:
+            entry.split = {"train": "train", "val": "test"}.get(entry.split or "")
+    return entries
+
+
+def find_database(document: Document) -> dict[str, Any]:
+    """The records by video, which BSN keeps at the top level. Empty for any other form."""
+    if not isinstance(document.json, dict):
+        return {}
+    if isinstance(database := document.json.get("database"), dict):
+        return database
+    return document.json if isinstance(first_record(document.json).get("annotations"), list) else {}
+
+
+def is_thumos(database: dict[str, Any]) -> bool:
+    return all(name.startswith(THUMOS_PREFIXES) for name in database)
+
+
+def read_database(document: Document, database: dict[str, Any]) -> list[Entry]:
+    entries = []
+    for name, record in database.items():
+        with document.record(name):
+            subset = split_named(record.get("subset"))
+            labels = record.get("annotations", ()) if subset == "test" else record["annotations"]
+            duration = record.get("duration", record.get("duration_second"))
+            entries.append(
+                Entry(
+                    plain_id(name),
+                    [_annotation(label) for label in labels],
+                    subset,
+                    None if duration is None else as_number(duration),
+                )
+            )
+    return entries
+
+
+def _annotation(label: dict[str, Any]) -> Annotation:
+    start, end = map(as_number, label["segment"])
+    return Annotation(as_text(label["label"]), start, end)
+
+
+def _take_splits_from_csv(document: Document, entries: list[Entry]) -> None:
+    splits = {
+        plain_id(row.text("video")): split_named(row.get("split"))
+        for table in document.tables_beside("video", "split")
+        for row in table
+    }
+    if not splits:
+        log.warning("%s states no splits. Put video_info_new.csv beside it.", document.path)
+    for entry in entries:
+        entry.split = splits.get(entry.id)
