@@ -34,7 +34,9 @@ def find_encoder(name: str, *, grid: int | None = None) -> EncoderSpec:
         if grid is not None and len(spec.row_shape) == 1:
             raise InputError(f"{name} gives one vector a frame, so it has no grid to pool. Leave --grid out.")
         return spec
-    raise InputError(f"{source.location} is no model that ovpipe can run. See docs/features.md for the kinds.")
+    raise InputError(
+        f"{source.location} is no model that ovpipe can run. See docs/features.md for the kinds."
+    )
 
 
 def _locate(name: str, presets: list[str]) -> Source:

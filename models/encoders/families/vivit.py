@@ -42,7 +42,9 @@ class Vivit(EncoderSpec):
         size = config.get("image_size", 224)
         grid = min(DEFAULT_GRID, size // patch) if grid is None else grid
         if not 1 <= grid <= size // patch:
-            raise InputError(f"The grid of {source.name} can be 1 to {size // patch} tokens wide, not {grid}.")
+            raise InputError(
+                f"The grid of {source.name} can be 1 to {size // patch} tokens wide, not {grid}."
+            )
         processor = PROCESSORS[config["model_type"]] | source.config("preprocessor_config.json")
         return cls(
             source=source,

@@ -1,0 +1,68 @@
+"""The identity of a kind of features."""
+
+import hashlib
+import json
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from ovpipe.errors import InputError
+from ovpipe.models.encoders import EncoderSpec
+
+MAX_FPS = 1000
+# The meaning of "the frame at a time" and of "its pixels". Raise it with any change that moves the numbers.
+PIXELS_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureSet:
+    """Everything that changes the numbers. Rows of unequal feature sets never mix."""
+
+    encoder: str = field(compare=False)
+    """A name for the weights. The same weights under another name are the same feature set."""
+    weights: str
+    fps: float
+    """Rows a second."""
+    row_shape: tuple[int, ...]
+    family: str = "imported"
+    settings: dict[str, Any] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        if not 0 < self.fps <= MAX_FPS:
+            raise InputError(f"The rate must be above 0 and at most {MAX_FPS} rows a second, not {self.fps}.")
+
+    @classmethod
+    def of(cls, spec: EncoderSpec, fps: float | None = None) -> Self:
+        settings = {
+            "architecture": spec.architecture,
+            "framing": asdict(spec.framing),
+            "window": spec.window,
+            "frames_per_row": spec.frames_per_row,
+            "pixels": PIXELS_VERSION,
+            # Every device and fast path is held to a cosine of 0.999 with fp32, so they share a class.
+            "precision": "reference",
+        }
+        return cls(
+            encoder=spec.name,
+            weights=spec.weights,
+            fps=spec.fps if fps is None else float(fps),
+            row_shape=spec.row_shape,
+            family=spec.family,
+            settings=json.loads(json.dumps(settings)),
+        )
+
+    @property
+    def name(self) -> str:
+        identity = json.dumps([self.weights, float(self.fps), self.row_shape, self.settings], sort_keys=True)
+        return f"{self.family}-{self.fps:g}fps-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+
+    @property
+    def row_bytes(self) -> int:
+        return 2 * math.prod(self.row_shape)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> Self:
+        return cls(**value | {"row_shape": tuple(value["row_shape"])})

@@ -1,0 +1,180 @@
+"""Immutable shards: a Zarr group that packs the rows of many videos, and the index that commits it."""
+
+import secrets
+import shutil
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ovpipe.errors import InputError
+from ovpipe.pipeline.storage.files import flush, read_json, write_json
+
+INDEX_SUFFIX = ".index.json.gz"
+CHUNK_BYTES = 1 << 19
+COLUMNS = ("id", "version", "path", "first_row", "rows", "last", "features_crc", "times_crc")
+
+
+class DamagedStoreError(InputError):
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(
+            f"{path} is damaged ({cause}). Run `ovpipe verify`, then extract or import the lost videos again."
+        )
+
+
+@contextmanager
+def reporting_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError:
+        raise
+    except (EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError, zlib.error) as error:
+        raise DamagedStoreError(path, error) from error
+
+
+class Origin(NamedTuple):
+    """The video that rows come from."""
+
+    id: str
+    version: str
+    """Changes whenever the file or the window does."""
+    path: str
+
+
+class Rows(NamedTuple):
+    """Consecutive rows of one video, in memory."""
+
+    origin: Origin
+    first_row: int
+    last: bool
+    """Whether the video ends with these rows."""
+    features: np.ndarray
+    times: np.ndarray
+
+
+class Piece(NamedTuple):
+    """Consecutive rows of one video, in a shard."""
+
+    id: str
+    version: str
+    path: str
+    first_row: int
+    rows: int
+    last: bool
+    features_crc: int
+    times_crc: int
+    offset: int
+    shard: "Shard"
+
+    @property
+    def stop_row(self) -> int:
+        return self.first_row + self.rows
+
+    def read(self, array: str) -> np.ndarray:
+        """The piece's `features` or `times`."""
+        return self.check(array, self.shard.read(array, slice(self.offset, self.offset + self.rows)))
+
+    def check(self, array: str, values: np.ndarray) -> np.ndarray:
+        # Zarr reads a missing chunk as the fill value, so only a checksum of the values proves them whole.
+        if zlib.crc32(values) != getattr(self, f"{array}_crc"):
+            raise DamagedStoreError(self.shard.group, f"the {array} of {self.id!r} fail their checksum")
+        return values
+
+
+class Shard:
+    def __init__(self, folder: Path, name: str) -> None:
+        self.name = name
+        self.group = folder / f"{name}.zarr"
+        self.index = folder / f"{name}{INDEX_SUFFIX}"
+
+    @property
+    def sequence(self) -> int:
+        return int(self.name.partition("-")[0])
+
+    def read_index(self) -> tuple[list[Piece], list[tuple[str, str, str]]]:
+        """The pieces, and the (id, version, cause) of each failure."""
+        with reporting_damage(self.index):
+            index = read_json(self.index)
+            columns = [index["pieces"][column] for column in COLUMNS]
+            offsets = accumulate(index["pieces"]["rows"], initial=0)
+            shards = [self] * len(columns[0])
+            return list(map(Piece._make, zip(*columns, offsets, shards, strict=False))), index["failures"]
+
+    def read(self, array: str, rows: slice = slice(None)) -> np.ndarray:
+        with reporting_damage(self.group):
+            return np.ascontiguousarray(self._arrays[array][rows])
+
+    def delete(self) -> None:
+        self.index.unlink(missing_ok=True)  # First, so that an index never outlives its rows.
+        shutil.rmtree(self.group, ignore_errors=True)
+
+    @cached_property
+    def _arrays(self) -> dict[str, Any]:
+        import zarr
+
+        return {name: zarr.open_array(self.group / name, mode="r") for name in ("features", "times")}
+
+
+def list_shards(folder: Path) -> list[Shard]:
+    """The committed shards, oldest first."""
+    names = sorted(path.name.removesuffix(INDEX_SUFFIX) for path in folder.glob(f"[0-9]*{INDEX_SUFFIX}"))
+    return [Shard(folder, name) for name in names]
+
+
+def write_shard(
+    folder: Path, pieces: Sequence[Rows], failures: Mapping[Origin, str], *, sequence: int | None = None
+) -> None:
+    """Commit a shard, by default as the newest. Its random name keeps concurrent writers apart."""
+    if sequence is None:
+        sequence = max((shard.sequence for shard in list_shards(folder)), default=0) + 1
+    shard = Shard(folder, f"{sequence:08}-{secrets.token_hex(6)}")
+    table = [
+        (
+            *rows.origin,
+            rows.first_row,
+            len(rows.times),
+            rows.last,
+            *map(zlib.crc32, (rows.features, rows.times)),
+        )
+        for rows in pieces
+    ]
+    index = {
+        "pieces": {column: [row[position] for row in table] for position, column in enumerate(COLUMNS)},
+        "failures": [(origin.id, origin.version, cause) for origin, cause in failures.items()],
+    }
+    try:
+        if pieces:
+            _write_group(shard.group, pieces)
+        write_json(shard.index, index)
+    except BaseException:
+        shard.delete()
+        raise
+
+
+def _write_group(path: Path, pieces: Sequence[Rows]) -> None:
+    import zarr
+    from zarr.codecs import BloscCodec, Crc32cCodec
+
+    group = zarr.create_group(path)
+    for name in ("features", "times"):
+        values = np.concatenate([getattr(rows, name) for rows in pieces])
+        rows, row_shape = max(len(values), 1), values.shape[1:]
+        chunk = min(rows, max(1, CHUNK_BYTES // (values.itemsize * int(np.prod(row_shape)))))
+        array = group.create_array(
+            name,
+            shape=values.shape,
+            dtype=values.dtype,
+            chunks=(chunk, *row_shape),
+            shards=(-(-rows // chunk) * chunk, *row_shape),  # One file an array.
+            chunk_key_encoding={"name": "default", "separator": "."},
+            compressors=[BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"), Crc32cCodec()],
+            fill_value=np.nan,
+        )
+        array[:] = values
+    for written in [*path.rglob("*"), path]:  # Zarr does not fsync.
+        flush(written)
