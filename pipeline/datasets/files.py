@@ -2,6 +2,7 @@
 
 import logging
 import os
+import stat
 from collections import Counter, deque
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -33,8 +34,10 @@ class Listing:
 def list_folder(root: Path, *, recurse: bool = True) -> Listing:
     """One walk that opens no file. Empty files and broken links are listed: decoding names their fault."""
     listing = Listing(root.resolve(), [], [])
+    if not root.is_dir():
+        return listing
     visited = {_identity(parent) for parent in listing.root.parents}  # A link upwards would take in all.
-    pending = deque([""] if root.is_dir() else [])
+    pending = deque([""])
     while pending:
         prefix = pending.pop()
         folder = listing.root / prefix
@@ -76,6 +79,15 @@ def _list_one_level(folder: Path, prefix: str, listing: Listing) -> list[os.DirE
 def _identity(folder: Path) -> tuple[int, int]:
     status = folder.stat()
     return status.st_dev, status.st_ino
+
+
+def size_of(path: str) -> int | None:
+    """None for anything but a regular file."""
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
 def suffix_of(name: str) -> str:

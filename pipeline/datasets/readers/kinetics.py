@@ -13,7 +13,8 @@ COLUMNS = ("youtube_id", "start", "end")
 
 def read(document: Document) -> list[Entry] | None:
     file_split = split_of_file(document.path)
-    if table := document.table(*COLUMNS):
+    table = document.table(*COLUMNS)
+    if table and "video" not in table.columns:  # With that column it is a user's own table.
         return [
             clip_entry(
                 row.text("youtube_id"),
