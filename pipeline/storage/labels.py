@@ -19,7 +19,7 @@ def save_dataset(folder: Path, dataset: Dataset) -> None:
     splits = {video.split for video in dataset.videos}
     videos = list(dataset.videos)
     if dataset.origin is None and (folder / HEADER_FILE).exists():
-        stored_splits = set(_read_header(folder)["splits"])
+        stored_splits = set(read_header(folder)["splits"])
         if stored_splits - splits:
             ids = {video.id for video in videos}
             videos += [
@@ -31,19 +31,15 @@ def save_dataset(folder: Path, dataset: Dataset) -> None:
     write_json(folder / HEADER_FILE, header | {"splits": sorted(splits, key=str)})
 
 
-def read_origin(folder: Path) -> str | None:
-    return _read_header(folder).get("origin")
-
-
 def read_dataset(folder: Path) -> Dataset:
-    header = _read_header(folder)
+    header = read_header(folder)
     del header["splits"]
     with reporting_damage(folder / VIDEOS_FILE):
         videos = tuple(_from_json(Video, video) for video in read_json(folder / VIDEOS_FILE))
     return _from_json(Dataset, header | {"name": folder.name, "videos": videos})
 
 
-def _read_header(folder: Path) -> dict[str, Any]:
+def read_header(folder: Path) -> dict[str, Any]:
     with reporting_damage(folder / HEADER_FILE):
         return read_json(folder / HEADER_FILE)
 

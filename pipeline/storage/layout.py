@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from ovpipe.pipeline.datasets.records import Dataset
 from ovpipe.pipeline.storage.feature_set import FeatureSet
 from ovpipe.pipeline.storage.files import read_json, write_json
 from ovpipe.pipeline.storage.index import read_index
-from ovpipe.pipeline.storage.labels import read_origin, save_dataset
+from ovpipe.pipeline.storage.labels import read_header, save_dataset
 from ovpipe.pipeline.storage.shards import reporting_damage
 
 DEFAULT_STORE = Path("store")
@@ -64,7 +64,7 @@ def make_shelf(root: Path, dataset: Dataset, feature_set: FeatureSet, versions: 
     name = _free_name(root, dataset, versions)
     if name != dataset.name:
         logger.info("%s is stored as the dataset %r.", dataset.origin or dataset.name, name)
-    save_dataset(root / name, replace(dataset, name=name))
+    save_dataset(root / name, dataset)
     shelf = Shelf(root / name / feature_set.name, feature_set)
     write_json(shelf.folder / FEATURE_SET_FILE, feature_set.to_json())
     return shelf
@@ -73,12 +73,12 @@ def make_shelf(root: Path, dataset: Dataset, feature_set: FeatureSet, versions: 
 def _free_name(root: Path, dataset: Dataset, versions: Mapping[str, str]) -> str:
     """Two folders that are both called `videos` must not replace each other's features."""
     shelves = list_shelves(root)
-    origins = {shelf.dataset: read_origin(shelf.folder.parent) for shelf in shelves}
-    for name, origin in origins.items():
-        if origin == dataset.origin and (origin or name.startswith(dataset.name)):
+    headers = {shelf.dataset: read_header(shelf.folder.parent) for shelf in shelves}
+    for name, header in headers.items():
+        if (header["name"], header.get("origin")) == (dataset.name, dataset.origin):
             return name
     for shelf in shelves:
-        origin = origins[shelf.dataset]
+        origin = headers[shelf.dataset].get("origin")
         if origin and dataset.origin and not Path(origin).exists():
             stored = read_index(shelf.folder).entries
             unchanged = [
@@ -88,5 +88,5 @@ def _free_name(root: Path, dataset: Dataset, versions: Mapping[str, str]) -> str
                 return shelf.dataset
     base = dataset.name.lstrip(".") or "videos"
     names = (base if number == 1 else f"{base}-{number}" for number in count(1))
-    taken = {name.casefold() for name in origins}
+    taken = {name.casefold() for name in headers}
     return next(name for name in names if name.casefold() not in taken)

@@ -1,0 +1,115 @@
+"""An open video file, and what can be trusted about its timestamps."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from itertools import dropwhile
+from pathlib import Path
+from typing import Self, cast
+
+import av
+from av.stream import Disposition
+
+from ovpipe.errors import InputError
+from ovpipe.pipeline.decoding.truncation import missing_bytes
+
+MAX_HOURS = 100
+MAX_SIDE = 16384
+INDEXED = {"mov", "matroska", "flv"}
+DECODE_ORDER_ONLY = {"avi", "asf"}  # Their presentation times are FFmpeg's guesses.
+SPLICEABLE = {"mpeg", "mpegts"}
+FALLBACK_RATE = Fraction(25)
+
+
+class DecodeError(InputError):
+    """A video that cannot be decoded. The message is the cause."""
+
+
+@contextmanager
+def naming_the_cause() -> Iterator[None]:
+    try:
+        yield
+    except av.InvalidDataError as error:
+        raise DecodeError("corrupt, or not a video: FFmpeg found invalid data") from error
+    except (av.FFmpegError, OSError) as error:
+        raise DecodeError(f"unreadable: {error.strerror or error}") from error
+
+
+class VideoFile:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        if missing := missing_bytes(path):
+            raise DecodeError(f"truncated: the last {missing:,} bytes of the file are missing")
+        if not Path(path).stat().st_size:
+            raise DecodeError("empty: the file has no bytes")
+        self._open()
+        context = self.stream.codec_context
+        kind = self.container.format.name.partition(",")[0]
+        self.time_base = cast(Fraction, self.stream.time_base)
+        self.frame_ticks = 1 / ((self.stream.guessed_rate or FALLBACK_RATE) * self.time_base)
+        self.pixels = context.width * context.height
+        self.decode_order_only = kind in DECODE_ORDER_ONLY
+        self.spliceable = kind in SPLICEABLE
+        self.seekable = kind in INDEXED or (kind == "avi" and not context.has_b_frames)
+        """Whether packets say when they are shown, so that seeking and skipping are safe."""
+        self.zero = self._find_zero()
+        """The timestamp, in seconds, at which a player shows 0:00."""
+        self.duration = max(0, self.container.duration or 0) / av.time_base
+        """A guess for planning. Rows end where the decoded frames do."""
+        stated = self.stream.sample_aspect_ratio
+        self.pixel_aspect = stated if stated != context.sample_aspect_ratio else None
+        """Set when the container overrides the codec."""
+        if self.seekable and self.duration > MAX_HOURS * 3600:
+            raise DecodeError(f"too long: {self.duration / 3600:.0f} hours, and the limit is {MAX_HOURS}")
+        if max(context.width, context.height) > MAX_SIDE:
+            raise DecodeError(
+                f"too large: {context.width}x{context.height}, and the limit is {MAX_SIDE} a side"
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.container.close()
+
+    def packets(self, tick: int | None) -> Iterator[av.Packet]:
+        """The video's packets from a keyframe: the one before `tick`, or else the first."""
+        if tick is not None:
+            self.container.seek(tick, stream=self.stream)
+        elif self._used:
+            self.container.close()  # A seek to the start can land after it; opening again cannot.
+            self._open()
+        self._used = True
+        return self._from_keyframe()
+
+    def _from_keyframe(self) -> Iterator[av.Packet]:
+        packets = (packet for packet in self.container.demux(self.stream) if packet.size)
+        first_pts = None
+        for packet in dropwhile(lambda packet: not packet.is_keyframe, packets):
+            if self.seekable:
+                pts = packet.dts if self.decode_order_only or packet.pts is None else packet.pts
+                if pts is None:
+                    raise DecodeError("corrupt: a frame has no timestamp")
+                first_pts = pts if first_pts is None else first_pts
+                if pts < first_pts:  # An open group's leading pictures need the group before it.
+                    continue
+                packet.pts = pts
+            yield packet
+
+    def _open(self) -> None:
+        self.container = av.open(str(Path(self.path).absolute()), metadata_errors="ignore")
+        stream = self.container.streams.best("video")
+        if stream is None:
+            raise DecodeError("no video: the file has no video stream")
+        if stream.disposition & Disposition.attached_pic:
+            raise DecodeError("no video: the file has only cover art")
+        if stream.codec_context is None:
+            raise DecodeError("unsupported: FFmpeg has no decoder for this video stream")
+        self.stream = cast(av.VideoStream, stream)
+        self._used = False
+
+    def _find_zero(self) -> Fraction:
+        start = Fraction(self.container.start_time or 0, av.time_base)
+        video_start = (self.stream.start_time or 0) * self.time_base
+        # The container's figure is rounded to a microsecond; the stream's is exact.
+        return video_start if abs(video_start - start) <= Fraction(1, av.time_base) else start

@@ -1,0 +1,63 @@
+"""How a stored frame is turned, stretched and cropped on its way to an encoder."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from ovpipe.models.encoders import Framing
+
+SQUARE_TOLERANCE = 0.01
+FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
+
+
+class Orientation(NamedTuple):
+    """To be shown, the stored frame is flipped along its own axes and then transposed."""
+
+    flip_x: bool = False
+    flip_y: bool = False
+    transpose: bool = False
+
+    @classmethod
+    def from_display_matrix(cls, matrix: bytes) -> "Orientation":
+        """FFmpeg shows the stored point (x, y) at (ax + cy, bx + dy). Angles go to the nearest quarter turn."""
+        (a, b, _), (c, d, _) = np.frombuffer(matrix, np.int32, 6).reshape(2, 3).tolist()
+        return cls(b < 0, c < 0, True) if abs(b) > abs(a) else cls(a < 0, d < 0, False)
+
+
+@dataclass(frozen=True, slots=True)
+class Geometry:
+    width: int
+    height: int
+    pixel_aspect: float = 1.0
+    orientation: Orientation = Orientation()  # noqa: RUF009 (a tuple)
+
+    def display_size(self) -> tuple[float, float]:
+        square = abs(self.pixel_aspect - 1) <= SQUARE_TOLERANCE
+        width = self.width if square else self.width * self.pixel_aspect
+        return (self.height, width) if self.orientation.transpose else (width, self.height)
+
+    def fit(self, framing: Framing) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The (width, height) to which the upright frame is resized, and the (left, top) of its crop."""
+        width, height = self.display_size()
+        if (edge := framing.shortest_edge) is None:
+            size = framing.size, framing.size
+        else:
+            size = (
+                (edge, int(edge * height / width)) if width <= height else (int(edge * width / height), edge)
+            )
+        halve = round if framing.margin == "round" else int
+        return size, (halve((size[0] - framing.size) / 2), halve((size[1] - framing.size) / 2))
+
+    def upright(self, image: Image.Image) -> Image.Image:
+        steps = Image.Transpose.FLIP_LEFT_RIGHT, Image.Transpose.FLIP_TOP_BOTTOM, Image.Transpose.TRANSPOSE
+        for wanted, step in zip(self.orientation, steps, strict=True):
+            image = image.transpose(step) if wanted else image
+        return image
+
+    def frame(self, rgb: np.ndarray, framing: Framing) -> np.ndarray:
+        """The plain path to an encoder's input, which defines the right pixels."""
+        size, (left, top) = self.fit(framing)
+        resized = self.upright(Image.fromarray(rgb)).resize(size, FILTERS[framing.interpolation])
+        return np.asarray(resized.crop((left, top, left + framing.size, top + framing.size)))

@@ -1,0 +1,110 @@
+"""A decoded frame's pixels: as RGB, or packed as they are for the encoder's device to convert."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import av
+import numpy as np
+from av.video.reformatter import ColorPrimaries, ColorRange, VideoReformatter
+from PIL import Image
+
+from ovpipe.models.encoders import Framing
+from ovpipe.pipeline.decoding.geometry import Geometry, Orientation
+from ovpipe.pipeline.decoding.hdr import HLG, PQ, tone_map
+from ovpipe.pipeline.decoding.timeline import Shown
+
+Layout = Literal["yuv420p", "nv12", "rgb24", "framed"]
+PLANAR: dict[str, Layout] = {"yuv420p": "yuv420p", "yuvj420p": "yuv420p", "nv12": "nv12"}
+
+BT601, BT709 = (0.299, 0.114), (0.2126, 0.0722)
+MATRICES = {1: BT709, 2: BT601, 5: BT601, 6: BT601}
+"""The red and blue shares of luma, by FFmpeg's number for the matrix. 2 is an untagged video."""
+
+
+@dataclass(frozen=True, slots=True)
+class PixelFormat:
+    """How a frame lies in a buffer. `framed` is RGB that is already resized and cropped."""
+
+    layout: Layout
+    geometry: Geometry
+    matrix: int = 0
+    full_range: bool = False
+
+    @property
+    def nbytes(self) -> int:
+        pixels = self.geometry.width * self.geometry.height
+        return pixels * 3 // 2 if self.layout in PLANAR else pixels * 3
+
+
+class Converter:
+    """Serves the frames of one video."""
+
+    def __init__(self) -> None:
+        self._reformatter = VideoReformatter()
+        self._orientation: Orientation | None = None
+
+    def geometry(self, shown: Shown) -> Geometry:
+        frame = shown.frame
+        if self._orientation is None:
+            matrix = frame.side_data.get("DISPLAYMATRIX")
+            self._orientation = Orientation.from_display_matrix(bytes(matrix)) if matrix else Orientation()
+        return Geometry(frame.width, frame.height, shown.pixel_aspect, self._orientation)
+
+    def rgb(self, frame: av.VideoFrame) -> np.ndarray:
+        """PyAV's default conversion, as stored. It alone defines a frame's colours."""
+        if frame.format.name == "nv12":  # NVDEC's layout, which FFmpeg would convert with other arithmetic.
+            frame = self._reformatter.reformat(frame, format="yuv420p", threads=1)
+        rgb = self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+        if frame.color_trc not in (PQ, HLG):
+            return rgb
+        table = tone_map(frame.color_trc, frame.color_primaries != ColorPrimaries.BT709)
+        return np.asarray(Image.fromarray(rgb).filter(table))
+
+    def for_display(self, shown: Shown) -> np.ndarray:
+        geometry = self.geometry(shown)
+        width, height = geometry.display_size()
+        image = geometry.upright(Image.fromarray(self.rgb(shown.frame)))
+        return np.asarray(image.resize((round(width), round(height))))
+
+    def choose_format(self, shown: Shown, framing: Framing, most_bytes: int) -> PixelFormat:
+        """The format that leaves the most work to the device, within `most_bytes` a frame."""
+        frame, geometry = shown.frame, self.geometry(shown)
+        layout = PLANAR.get(frame.format.name)
+        if (
+            layout
+            and frame.colorspace in MATRICES
+            and frame.color_trc not in (PQ, HLG)
+            and not (frame.width % 2 or frame.height % 2 or frame.interlaced_frame)
+        ):
+            full_range = frame.color_range == ColorRange.JPEG or frame.format.name == "yuvj420p"
+            chosen = PixelFormat(layout, geometry, frame.colorspace, full_range)
+        else:
+            chosen = PixelFormat("rgb24", geometry)
+        if chosen.nbytes <= most_bytes:
+            return chosen
+        return PixelFormat("framed", Geometry(framing.size, framing.size))
+
+    def pack(self, shown: Shown, pixel_format: PixelFormat, framing: Framing, out: np.ndarray) -> None:
+        if pixel_format.layout in PLANAR:
+            position = 0
+            for index, plane in enumerate(shown.frame.planes):
+                width = plane.width * (2 if index and pixel_format.layout == "nv12" else 1)
+                rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, :width]
+                out[position : position + rows.size].reshape(rows.shape)[:] = rows
+                position += rows.size
+            return
+        rgb = self.rgb(shown.frame)
+        if pixel_format.layout == "framed":
+            rgb = self.geometry(shown).frame(rgb, framing)
+        out.reshape(rgb.shape)[:] = rgb
+
+
+def frame_plainly(packed: np.ndarray, pixel_format: PixelFormat, framing: Framing) -> np.ndarray:
+    """The plain path, for a frame that `Converter.pack` wrote."""
+    geometry = pixel_format.geometry
+    if pixel_format.layout in PLANAR:
+        frame = av.VideoFrame.from_ndarray(packed.reshape(-1, geometry.width), format=pixel_format.layout)
+        frame.colorspace = pixel_format.matrix
+        frame.color_range = ColorRange.JPEG if pixel_format.full_range else ColorRange.MPEG
+        return geometry.frame(Converter().rgb(frame), framing)
+    return geometry.frame(packed.reshape(geometry.height, geometry.width, 3), framing)
