@@ -11,6 +11,8 @@ from ovpipe.models.encoders.source import Source
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
+    from ovpipe.models.encoders.fused import FusedViT
+
 
 @dataclass(frozen=True, kw_only=True)
 class Framing:
@@ -71,6 +73,6 @@ class EncoderSpec(ABC):
     def encode(self, model: nn.Module, pixels: Tensor) -> Tensor:
         """(windows, frames, 3, size, size) normalised pixels to (rows, *row_shape)."""
 
-    def fuse(self, model: nn.Module) -> nn.Module | None:
+    def fuse(self, model: nn.Module) -> FusedViT | None:
         """A faster module that maps pixels to the rows that `encode` gives, if the family has one."""
         return None

@@ -1,4 +1,4 @@
-"""Writes that survive a kill or a power cut."""
+"""Small files: writes that survive a kill or a power cut, and telling when one has changed."""
 
 import gzip
 import json
@@ -42,3 +42,15 @@ def write_json(path: Path, value: Any) -> None:
 def read_json(path: Path) -> Any:
     content = path.read_bytes()
     return json.loads(gzip.decompress(content) if path.suffix == ".gz" else content)
+
+
+def file_version(path: str, window: tuple[float, float] | None = None) -> str | None:
+    """Size and modification time, as make and rsync use. None if the file is not there."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (pathlib triples the cost, for each of 650,000 files)
+    except FileNotFoundError:
+        return None
+    except OSError:
+        return "unreadable"  # Reading it will name the cause.
+    part = ":{!r}:{!r}".format(*map(float, window)) if window else ""
+    return f"{status.st_size}:{status.st_mtime_ns}{part}"

@@ -1,5 +1,6 @@
 """What the shards of one feature set hold, taken together."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -55,6 +56,13 @@ class Index:
         return {
             video: entry.failure for video, entry in self.entries.items() if entry.failure and entry.gaps()
         }
+
+    def pieces_by_shard(self) -> dict[Shard, list[Piece]]:
+        pieces = defaultdict(list)
+        for entry in self.entries.values():
+            for piece in entry.pieces:
+                pieces[piece.shard].append(piece)
+        return pieces
 
     def add(self, shard: Shard) -> None:
         pieces, failures = shard.read_index()

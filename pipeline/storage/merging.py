@@ -2,19 +2,12 @@
 
 import fcntl
 import logging
-from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from ovpipe.pipeline.storage.index import Index, read_index
 from ovpipe.pipeline.storage.layout import Shelf
-from ovpipe.pipeline.storage.shards import (
-    DamagedStoreError,
-    Origin,
-    Piece,
-    Rows,
-    Shard,
-    list_shards,
-    write_shard,
-)
+from ovpipe.pipeline.storage.shards import DamagedStoreError, Origin, Shard, list_shards, write_shard
 
 SHARD_BYTES = 64 << 20
 SMALL_BYTES = SHARD_BYTES // 4
@@ -23,17 +16,27 @@ SMALL_SHARDS = 16
 logger = logging.getLogger(__name__)
 
 
+@contextmanager
+def exclusively(shelf: Shelf, *, wait: bool) -> Iterator[None]:
+    """Keeps runs from repeating each other's rewriting. They would lose nothing by it, so locks are optional."""
+    with (shelf.folder / ".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise
+        except OSError:
+            logger.debug("%s has no file locks.", shelf.folder)
+        yield
+
+
 def merge_small_shards(shelf: Shelf) -> None:
-    """Once enough small shards have gathered, rewrite what is still current in them as one."""
-    small = {shard.name for shard in list_shards(shelf.folder) if _bytes_on_disk(shard) < SMALL_BYTES}
+    """Once enough small shards have gathered, rewrite them as one."""
+    newest = list_shards(shelf.folder)[-4 * SMALL_SHARDS :]
+    small = {shard.name for shard in newest if shard.bytes_on_disk() < SMALL_BYTES}
     if len(small) < SMALL_SHARDS:
         return
-    with (shelf.folder / ".merging").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:  # Another run is merging, or the file system has no locks.
-            return
-        try:
+    try:
+        with suppress(BlockingIOError), exclusively(shelf, wait=False):
             index = read_index(shelf.folder)
             shards, size = [], 0
             for shard, rows in index.rows.items():
@@ -41,35 +44,19 @@ def merge_small_shards(shelf: Shelf) -> None:
                     shards.append(shard)
                     size += rows * shelf.feature_set.row_bytes
             if len(shards) > 1:
-                _merge(shelf, index, shards)
-        except DamagedStoreError as error:
-            logger.warning("%s", error)
+                rewrite(shelf, index, shards)
+    except DamagedStoreError as error:
+        logger.warning("%s", error)
 
 
-def _bytes_on_disk(shard: Shard) -> int:
-    try:
-        return sum(path.stat().st_size for path in shard.group.glob("features/c.*"))
-    except FileNotFoundError:
-        return 0
-
-
-def _merge(shelf: Shelf, index: Index, shards: list[Shard]) -> None:
-    current: dict[Shard, list[Piece]] = defaultdict(list)
-    for entry in index.entries.values():
-        for piece in entry.pieces:
-            current[piece.shard].append(piece)
-    pieces = []
-    for shard in filter(current.get, shards):
-        arrays = {name: shard.read(name) for name in ("features", "times")}
-        for piece in current[shard]:
-            rows = slice(piece.offset, piece.offset + piece.rows)
-            features, times = (piece.check(name, values[rows]) for name, values in arrays.items())
-            pieces.append(Rows(Origin(*piece[:3]), piece.first_row, piece.last, features, times))
+def rewrite(shelf: Shelf, index: Index, shards: list[Shard]) -> None:
+    """Replace shards with one that holds what the index still wants of them."""
+    current = index.pieces_by_shard()
+    pieces = [load() for shard in shards for _, load in shard.loaders(current.get(shard, []))]
     failures = {
-        Origin(video, index.entries[video].version, ""): cause for video, cause in index.failures().items()
+        Origin(video, index.entries[video].version, ""): why for video, why in index.failures().items()
     }
-    # The merged shard says only what was current when the index was read, so it takes that place in the order.
-    newest = max(shard.sequence for shard in index.rows)
-    write_shard(shelf.folder, pieces, failures, sequence=newest)
+    # The new shard says what was current when the index was read, so it takes that place in the order.
+    write_shard(shelf.folder, pieces, failures, sequence=max(shard.sequence for shard in index.rows))
     for shard in shards:
         shard.delete()

@@ -3,9 +3,9 @@
 import secrets
 import shutil
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from ovpipe.pipeline.storage.files import flush, read_json, write_json
 
 INDEX_SUFFIX = ".index.json.gz"
 CHUNK_BYTES = 1 << 19
+ARRAYS = ("features", "times")
 COLUMNS = ("id", "version", "path", "first_row", "rows", "last", "features_crc", "times_crc")
 
 
@@ -109,6 +110,26 @@ class Shard:
         with reporting_damage(self.group):
             return np.ascontiguousarray(self._arrays[array][rows])
 
+    def loaders(self, pieces: Sequence[Piece]) -> Iterator[tuple[Piece, Callable[[], Rows]]]:
+        """For many pieces at once: one read serves them all, unless the shard is damaged somewhere."""
+        try:
+            whole = {array: self.read(array) for array in ARRAYS} if pieces else {}
+        except DamagedStoreError:
+            whole = {}
+
+        def load(piece: Piece) -> Rows:
+            rows = slice(piece.offset, piece.offset + piece.rows)
+            arrays = [piece.check(name, whole[name][rows]) if whole else piece.read(name) for name in ARRAYS]
+            return Rows(Origin(piece.id, piece.version, piece.path), piece.first_row, piece.last, *arrays)
+
+        return ((piece, partial(load, piece)) for piece in pieces)
+
+    def bytes_on_disk(self) -> int:
+        try:
+            return sum(path.stat().st_size for path in [self.index, *self.group.glob("*/*")])
+        except FileNotFoundError:  # Merged away.
+            return 0
+
     def delete(self) -> None:
         self.index.unlink(missing_ok=True)  # First, so that an index never outlives its rows.
         shutil.rmtree(self.group, ignore_errors=True)
@@ -117,7 +138,7 @@ class Shard:
     def _arrays(self) -> dict[str, Any]:
         import zarr
 
-        return {name: zarr.open_array(self.group / name, mode="r") for name in ("features", "times")}
+        return {name: zarr.open_array(self.group / name, mode="r") for name in ARRAYS}
 
 
 def list_shards(folder: Path) -> list[Shard]:
@@ -161,7 +182,7 @@ def _write_group(path: Path, pieces: Sequence[Rows]) -> None:
     from zarr.codecs import BloscCodec, Crc32cCodec
 
     group = zarr.create_group(path)
-    for name in ("features", "times"):
+    for name in ARRAYS:
         values = np.concatenate([getattr(rows, name) for rows in pieces])
         rows, row_shape = max(len(values), 1), values.shape[1:]
         chunk = min(rows, max(1, CHUNK_BYTES // (values.itemsize * int(np.prod(row_shape)))))

@@ -11,8 +11,11 @@ from ovpipe.models.encoders.spec import EncoderSpec, Framing
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
+    from ovpipe.models.encoders.fused import FusedViT
+
 OPENAI_MEAN = (0.48145466, 0.4578275, 0.40821073)
 OPENAI_STD = (0.26862954, 0.26130258, 0.27577711)
+PLAIN_VIT_SETTINGS = {"image_size", "layers", "width", "head_width", "mlp_ratio", "patch_size"}
 
 
 class Clip(EncoderSpec):
@@ -69,6 +72,36 @@ class Clip(EncoderSpec):
     def encode(self, model: nn.Module, pixels: Tensor) -> Tensor:
         output = model(pixels[:, 0])
         return output[0] if isinstance(output, tuple) else output  # CoCa adds its tokens.
+
+    def fuse(self, model: Any) -> FusedViT | None:
+        from ovpipe.models.encoders.fused import Block, FusedViT, linear
+
+        vision = self.architecture["vision_cfg"]
+        if not (vision.keys() <= PLAIN_VIT_SETTINGS and isinstance(vision.get("layers", 12), int)):
+            return None
+        blocks = [
+            Block(
+                norms=(block.ln_1, block.ln_2),
+                linears=(
+                    linear(block.attn.in_proj_weight, block.attn.in_proj_bias),
+                    block.attn.out_proj,
+                    block.mlp.c_fc,
+                    block.mlp.c_proj,
+                ),
+                heads=block.attn.num_heads,
+                activation="quick_gelu" if self.architecture.get("quick_gelu") else "gelu",
+            )
+            for block in model.transformer.resblocks
+        ]
+        return FusedViT(
+            patches=model.conv1,
+            class_token=model.class_embedding,
+            positions=model.positional_embedding,
+            norms=(model.ln_pre, model.ln_post),
+            blocks=blocks,
+            readout=lambda tokens: tokens[:, 0].float() @ model.proj,
+            class_token_only=True,
+        )
 
 
 FAMILY = Clip

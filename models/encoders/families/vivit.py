@@ -14,6 +14,8 @@ from ovpipe.models.encoders.spec import EncoderSpec, Framing
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
+    from ovpipe.models.encoders.fused import Activation, FusedViT
+
 DEFAULT_GRID = 7
 FRAMES_A_SECOND = 7.5  # Every fourth frame of 30.
 PIL_BICUBIC = 3
@@ -26,6 +28,7 @@ PROCESSORS: dict[str, dict[str, Any]] = {
     "vivit": {"rescale_factor": 1 / 127.5, "offset": True, "margin": 32}
     | {"image_mean": (0.5, 0.5, 0.5), "image_std": (0.5, 0.5, 0.5)},
 }
+ACTIVATIONS: dict[str, Activation] = {"gelu": "gelu", "gelu_fast": "gelu_tanh", "gelu_new": "gelu_tanh"}
 NOT_ARCHITECTURE = {"_name_or_path", "architectures", "id2label", "label2id", "transformers_version"}
 
 
@@ -71,6 +74,34 @@ class Vivit(EncoderSpec):
 
     def encode(self, model: nn.Module, pixels: Tensor) -> Tensor:
         return self.pool(model(pixel_values=pixels).last_hidden_state)
+
+    def fuse(self, model: Any) -> FusedViT | None:
+        import torch
+        from torch import nn
+
+        from ovpipe.models.encoders.fused import Block, FusedViT, linear
+
+        def inside(module: nn.Module, kind: type) -> list[Any]:
+            """By kind and order, because transformers renames its layers between releases."""
+            return [each for each in module.modules() if isinstance(each, kind)]
+
+        if (activation := ACTIVATIONS.get(model.config.hidden_act)) is None:
+            return None
+        blocks = []
+        for layer in inside(model, nn.ModuleList)[0]:
+            linears = [linear(each.weight, each.bias) for each in inside(layer, nn.Linear)]
+            qkv = [torch.cat([getattr(each, name) for each in linears[:3]]) for name in ("weight", "bias")]
+            norms, heads = inside(layer, nn.LayerNorm), model.config.num_attention_heads
+            blocks.append(Block(norms, [linear(*qkv), *linears[3:]], heads, activation))
+        return FusedViT(
+            patches=inside(model, nn.Conv3d)[0],
+            class_token=getattr(model.embeddings, "cls_token", None),
+            positions=model.embeddings.position_embeddings,
+            norms=(nn.Identity(), model.layernorm),
+            blocks=blocks,
+            readout=self.pool,
+            class_token_only=False,
+        )
 
     def pool(self, tokens: Tensor) -> Tensor:
         """(windows, tokens, width) to (rows, grid, grid, width), without the class token if there is one."""

@@ -1,0 +1,129 @@
+"""Videos shaped like the datasets that people extract: their size, length, bit rate and B-frames.
+
+The footage is model-generated: a textured scene under a moving camera, with moving objects and sensor noise.
+"""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+FPS = 30
+SEED_SECONDS = 10
+WINDOW_SECONDS = 10
+WINDOW_SPACING_SECONDS = 37
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    width: int
+    height: int
+    kilobits: int
+    seconds: int
+    keyframe_seconds: int
+    windowed: bool = False
+
+    @property
+    def windows(self):
+        """The parts of each file that are wanted."""
+        if not self.windowed:
+            return [None]
+        starts = range(3, self.seconds - WINDOW_SECONDS, WINDOW_SPACING_SECONDS)
+        return [(float(start), float(start + WINDOW_SECONDS)) for start in starts]
+
+    @property
+    def wanted_seconds(self):
+        return WINDOW_SECONDS * len(self.windows) if self.windowed else self.seconds
+
+
+WORKLOADS = {
+    workload.name: workload
+    for workload in [
+        Workload("thumos", 320, 180, 500, 180, 5),
+        Workload("kinetics-256", 340, 256, 600, 10, 5),
+        Workload("kinetics-720", 1280, 720, 2500, 10, 5),
+        Workload("ego4d", 1920, 1440, 10_000, 300, 2, windowed=True),
+    ]
+}
+
+
+def _texture(rng, width, height):
+    """Noise with the falling spectrum of a photograph."""
+    image = np.zeros((height, width, 3), np.float32)
+    for cells in (4, 12, 40, 130, 400):
+        coarse = rng.integers(0, 256, (cells, cells, 3), np.uint8)
+        image += (np.asarray(Image.fromarray(coarse).resize((width, height))) - 127.0) / cells**0.35
+    return (image + 120).clip(8, 240).astype(np.uint8)
+
+
+def _footage(width, height):
+    rng = np.random.default_rng(0)
+    scene = _texture(rng, width * 2, height * 2)
+    side = height // 4
+    objects = [(_texture(rng, side, side), rng.uniform(0.3, 2, 2)) for _ in range(4)]
+    noise = rng.integers(0, 5, (height + 64, width + 64, 3), np.uint8)
+
+    def swing(room, speed, second):
+        return int(room * (1 + np.sin(speed * second)) / 2)
+
+    for second in np.arange(SEED_SECONDS * FPS) / FPS:
+        top, left = swing(height, 0.2, second), swing(width, 0.3, second)
+        down, right = rng.integers(0, 64, 2)
+        frame = scene[top : top + height, left : left + width].copy()
+        for texture, speeds in objects:
+            y, x = swing(height - side, speeds[0], second), swing(width - side, speeds[1], second)
+            frame[y : y + side, x : x + side] = texture
+        yield frame + noise[down : down + height, right : right + width]
+
+
+def _encode_seed(workload, path):
+    with av.open(path, "w") as container:
+        options = {"preset": "veryfast", "g": str(workload.keyframe_seconds * FPS), "bf": "3"}
+        stream = container.add_stream("libx264", FPS, options)
+        stream.width, stream.height, stream.bit_rate = (
+            workload.width,
+            workload.height,
+            workload.kilobits * 1000,
+        )
+        stream.thread_type = "FRAME"
+        for frame in _footage(workload.width, workload.height):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
+        container.mux(stream.encode())
+
+
+def repeat(seed, path, times):
+    """Write a video end to end several times, without encoding it again."""
+    with av.open(path, "w") as output:
+        stream = None
+        for turn in range(times):
+            with av.open(seed) as source:
+                video = source.streams.video[0]
+                stream = stream or output.add_stream_from_template(video)
+                for packet in source.demux(video):
+                    if packet.size:
+                        packet.pts += turn * video.duration
+                        packet.dts += turn * video.duration
+                        packet.stream = stream
+                        output.mux(packet)
+
+
+def make(workload, folder, files=1):
+    """Return that many files of the workload. They are hard links to one, which is made once."""
+    folder = Path(folder)
+    original = folder / f"{workload.name}.mp4"
+    if not original.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        seed = folder / f"{workload.name}-seed.mp4"
+        _encode_seed(workload, seed)
+        repeat(seed, original, workload.seconds // SEED_SECONDS)
+    copies = folder / f"{workload.name}-{files}"
+    copies.mkdir(exist_ok=True)
+    paths = [copies / f"{index:05}.mp4" for index in range(files)]
+    for path in paths:
+        if not path.exists():
+            os.link(original, path)
+    return paths

@@ -1,0 +1,99 @@
+"""The parent's end of a decoding process: its connections, and the memory that it fills."""
+
+import mmap
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import deque
+from contextlib import suppress
+from multiprocessing import Pipe
+
+import numpy as np
+
+from ovpipe.pipeline.decoding.messages import SLOT_BYTES, SLOTS, Order, Setup, Task
+
+# Not multiprocessing, which would import the caller's script, and torch with it, in every worker.
+COMMAND = [sys.executable, "-P", "-m", "ovpipe.pipeline.decoding.worker"]
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def _shared_memory(size: int) -> int:
+    """Nameless, so that a kill leaves nothing behind, and outside /dev/shm, which containers keep small."""
+    if hasattr(os, "memfd_create"):
+        descriptor = os.memfd_create("ovpipe-frames")
+    else:
+        with tempfile.TemporaryFile() as file:
+            descriptor = os.dup(file.fileno())
+    os.ftruncate(descriptor, size)
+    return descriptor
+
+
+class Lane:
+    """One decoder. It works through its tasks in order."""
+
+    def __init__(self, worker: "Worker") -> None:
+        self.worker = worker
+        self.tasks: deque[Task] = deque()
+        self.last_active = time.monotonic()
+        self.connection, theirs = Pipe()
+        credits, self._credits = os.pipe()
+        memory = _shared_memory(SLOTS * SLOT_BYTES)
+        self.slots = np.frombuffer(mmap.mmap(memory, 0), np.uint8).reshape(SLOTS, SLOT_BYTES)
+        self.descriptors = os.dup(theirs.fileno()), credits, memory
+        theirs.close()
+        self.connection.send(worker.setup)
+        self.release(SLOTS)
+
+    def fileno(self) -> int:
+        return self.connection.fileno()
+
+    def send(self, order: Order) -> None:
+        if not self.tasks:
+            self.last_active = time.monotonic()
+        self.tasks.append(order.task)
+        with suppress(ConnectionError):  # A death comes to light at the next read.
+            self.connection.send(order)
+
+    def release(self, slots: int = 1) -> None:
+        self.last_active = time.monotonic()
+        with suppress(ConnectionError):
+            os.write(self._credits, bytes(slots))
+
+    def close(self) -> None:
+        self.connection.close()
+        os.close(self._credits)
+
+
+class Worker:
+    def __init__(self, setup: Setup, lanes: int) -> None:
+        self.setup = setup
+        self.lanes = [Lane(self) for _ in range(lanes)]
+        descriptors = [descriptor for lane in self.lanes for descriptor in lane.descriptors]
+        self.process = subprocess.Popen(
+            COMMAND + [",".join(map(str, lane.descriptors)) for lane in self.lanes],
+            pass_fds=descriptors,
+            env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            process_group=0,  # Ctrl-C is for the parent, which first saves its work.
+        )
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+    def kill(self) -> None:
+        self.process.kill()
+
+    def close(self) -> str:
+        """Stop the process, and say how it ended."""
+        self.kill()
+        for lane in self.lanes:
+            lane.close()
+        if self.process.stdin:
+            self.process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):  # A read from a dead mount can outlast a kill.
+            self.process.wait(timeout=2)
+        status = self.process.returncode or 0
+        return str(signal.strsignal(-status)) if status < 0 else f"exit status {status}"

@@ -1,0 +1,87 @@
+"""NVIDIA's hardware decoder, through FFmpeg. Timing, seeking and skipping are the CPU path's own."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import cast
+
+import av
+import numpy as np
+from av.codec.hwaccel import HWAccel
+from av.video.reformatter import VideoReformatter
+
+from ovpipe.pipeline.decoding.clock import Clock
+from ovpipe.pipeline.decoding.container import VideoFile
+from ovpipe.pipeline.decoding.handover import HandOver, StepAside
+from ovpipe.pipeline.decoding.pixels import PLANAR, Converter
+from ovpipe.pipeline.decoding.sampling import Sampler
+from ovpipe.pipeline.decoding.timeline import Shown
+
+CODECS = ("h264", "hevc", "vp9")  # Their standards fix every bit of the output.
+MIN_PIXELS = 640 * 360
+CHECKED_SAMPLES = 3
+
+_checked: set[tuple[str, int, int]] = set()
+
+
+class NvdecSampler(Sampler):
+    def __init__(self, on_packet: Callable[[], None], gpu: int) -> None:
+        super().__init__(on_packet)
+        self._gpu = gpu
+        self._context: av.VideoCodecContext | None = None
+        self._parameters: object = None
+
+    def sample(self, file: VideoFile, clock: Clock, first: int) -> Iterator[Shown]:
+        stated = file.stream.codec_context
+        if not (
+            file.seekable and stated.name in CODECS and stated.pix_fmt in PLANAR and file.pixels >= MIN_PIXELS
+        ):
+            raise HandOver
+        kind = stated.name, stated.width, stated.height
+        if kind not in _checked:
+            self._check(file, clock, first)
+            _checked.add(kind)
+        return self._downloaded(file, clock, first)
+
+    def context(self, file: VideoFile) -> av.VideoCodecContext:
+        """Making a decoder takes longer than a short clip does, so files with equal parameters share one."""
+        stated = file.stream.codec_context
+        tags = ("sample_aspect_ratio", "colorspace", "color_range", "color_primaries", "color_trc")
+        parameters = {name: getattr(stated, name) for name in ("extradata", "width", "height", *tags)}
+        if self._context is None or self._parameters != (stated.name, parameters):
+            self._context = self.create_context(stated.name)
+            self._context.thread_count = 1
+            for name, value in parameters.items():
+                if value is not None:
+                    setattr(self._context, name, value)
+            self._parameters = stated.name, parameters
+        return self._context
+
+    def create_context(self, codec: str) -> av.VideoCodecContext:
+        # Frames stay on the GPU, and only the sampled ones are copied.
+        device = HWAccel("cuda", str(self._gpu), allow_software_fallback=False, is_hw_owned=True)
+        try:
+            return cast(av.VideoCodecContext, av.CodecContext.create(codec, "r", hwaccel=device))
+        except av.FFmpegError as error:
+            raise StepAside(f"NVDEC could not start ({error.strerror})") from error
+
+    def _downloaded(self, file: VideoFile, clock: Clock, first: int) -> Iterator[Shown]:
+        reformatter = VideoReformatter()
+        for shown in super().sample(file, clock, first):
+            frame = reformatter.reformat(shown.frame, format="nv12", threads=1)
+            frame.pts = shown.frame.pts
+            yield replace(shown, frame=frame)
+
+    def _check(self, file: VideoFile, clock: Clock, first: int) -> None:
+        def opening(frames: Iterator[Shown]) -> list[tuple[object, np.ndarray]]:
+            converter = Converter()
+            return [
+                ((shown.start, converter.geometry(shown)), converter.rgb(shown.frame))
+                for shown in islice(frames, CHECKED_SAMPLES)
+            ]
+
+        expected = opening(Sampler(self.on_packet).sample(file, clock, first))
+        actual = opening(self._downloaded(file, clock, first))
+        same = (a[0] == b[0] and np.array_equal(a[1], b[1]) for a, b in zip(expected, actual, strict=True))
+        if len(actual) != len(expected) or not all(same):
+            raise StepAside(f"NVDEC disagrees with the CPU on {file.path}")

@@ -1,0 +1,99 @@
+"""Measure a run, show its progress, and say what limited it."""
+
+import logging
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+LOG_SECONDS = 30
+BUSY_SHARE = 0.75
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Meter:
+    """Its clock starts once the encoder is loaded."""
+
+    videos: int = 0
+    expected_frames: int = 0
+    videos_done: int = 0
+    frames: int = 0
+    frames_by_decoder: Counter[str] = field(default_factory=Counter)
+    encoder: str = ""
+    """The device and the route that the encoder took."""
+    seconds: float = 0.0
+    encoder_seconds: float = 0.0
+    writing_seconds: float = 0.0
+
+    @property
+    def frames_a_second(self) -> float:
+        return self.frames / self.seconds if self.seconds else 0.0
+
+    @property
+    def seconds_left(self) -> float | None:
+        return (
+            max(0, self.expected_frames - self.frames) / self.frames_a_second
+            if self.frames_a_second
+            else None
+        )
+
+    @property
+    def limit(self) -> str:
+        if self.encoder_seconds >= BUSY_SHARE * self.seconds:
+            return "the encoder"
+        return "writing" if self.writing_seconds >= (1 - BUSY_SHARE) * self.seconds else "decoding"
+
+    def progress(self) -> str:
+        left = "" if self.seconds_left is None else f", {timedelta(seconds=round(self.seconds_left))} left"
+        return f"{self.videos_done:,}/{self.videos:,} videos, {self.frames_a_second:,.1f} frames/s{left}"
+
+    def verdict(self) -> str:
+        decoded = self.frames_by_decoder
+        decoders = ", ".join(
+            f"{name} {frames / decoded.total():.0%}" for name, frames in decoded.most_common()
+        )
+        return (
+            f"Encoded {self.frames:,} frames in {self.seconds:.1f} s, {self.frames_a_second:,.1f} frames/s "
+            f"({self.encoder}; decoded by {decoders}).\n"
+            f"The limit was {self.limit}: the encoder was busy {self.encoder_seconds / self.seconds:.0%} of the time."
+        )
+
+
+class Display:
+    """A live bar on a terminal, and a line now and then in a log. Silent unless logging is at INFO."""
+
+    def __init__(self, meter: Meter) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress
+
+        self._meter = meter
+        self._live = sys.stderr.isatty() and logger.isEnabledFor(logging.INFO)
+        console = Console(stderr=True)
+        self._bar = Progress(
+            BarColumn(), "{task.description}", console=console, transient=True, redirect_stdout=False
+        )
+        self._task = self._bar.add_task("Loading the encoder", total=None)
+        self._next_update = time.monotonic() + (0 if self._live else LOG_SECONDS / 3)
+
+    def __enter__(self) -> "Display":
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def update(self) -> None:
+        meter = self._meter
+        if not meter.frames or time.monotonic() < self._next_update:
+            return
+        self._next_update = time.monotonic() + (0.1 if self._live else LOG_SECONDS)
+        if self._live:
+            total = max(meter.expected_frames, meter.frames + 1)
+            self._bar.update(self._task, description=meter.progress(), completed=meter.frames, total=total)
+        else:
+            logger.info("%s", meter.progress())

@@ -1,0 +1,60 @@
+"""Compare a dataset with the store, to find what is left to do."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ovpipe.pipeline.datasets.records import Dataset, Video
+from ovpipe.pipeline.extraction.jobs import Job
+from ovpipe.pipeline.storage import FeatureSet
+from ovpipe.pipeline.storage.files import file_version
+from ovpipe.pipeline.storage.index import read_index
+from ovpipe.pipeline.storage.layout import Shelf, list_shelves, make_shelf
+from ovpipe.pipeline.storage.reading import read_rows
+from ovpipe.pipeline.storage.shards import Origin, Rows
+from ovpipe.pipeline.storage.writing import Writer
+
+
+@dataclass
+class Plan:
+    shelf: Shelf
+    work: dict[Origin, Job] = field(default_factory=dict)
+    stored: int = 0
+    missing: list[Video] = field(default_factory=list)
+    """Neither on disk nor in the store."""
+
+
+def make_plan(store: Path, dataset: Dataset, feature_set: FeatureSet) -> Plan:
+    versions = {
+        video.id: version
+        for video in dataset.videos
+        if video.path and (version := file_version(video.path, video.window))
+    }
+    plan = Plan(make_shelf(store, dataset, feature_set, versions))
+    entries = read_index(plan.shelf.folder).entries
+    for video in dataset.videos:
+        entry, version = entries.get(video.id), versions.get(video.id)
+        # Features outlive their file, since people delete videos once they are extracted.
+        gaps = entry.gaps() if entry and version in (None, entry.version) else [(0, None)]
+        if not gaps:
+            plan.stored += 1
+        elif version and video.path:
+            plan.work[Origin(video.id, version, video.path)] = Job(video, video.path, gaps)
+        else:
+            plan.missing.append(video)
+    if plan.work:
+        _copy_from_other_datasets(store, plan)
+    return plan
+
+
+def _copy_from_other_datasets(store: Path, plan: Plan) -> None:
+    """A folder and the CSV that labels it name the same files, which need encoding only once."""
+    wanted = {(origin.path, origin.version): origin for origin in plan.work}
+    with Writer(plan.shelf) as writer:
+        for shelf in list_shelves(store):
+            if shelf.feature_set != plan.shelf.feature_set or shelf.folder == plan.shelf.folder:
+                continue
+            for entry in read_index(shelf.folder).complete().values():
+                if origin := wanted.pop((entry.pieces[0].path, entry.version), None):
+                    writer.add(Rows(origin, 0, True, read_rows(entry, "features"), read_rows(entry, "times")))
+                    del plan.work[origin]
+                    plan.stored += 1
