@@ -59,12 +59,16 @@ def first_record(records: Any) -> dict[str, Any]:
 
 def as_number(value: Any) -> float:
     """Some repackagings write their numbers as strings."""
-    if not math.isfinite(number := float(value)):
+    if not isinstance(value, int | float | str) or not math.isfinite(number := float(value)):
         raise ValueError(f"{value!r} is not a finite number")
     return number
 
 
+def as_optional_text(value: Any) -> str | None:
+    return None if value in (None, "") else as_text(value)
+
+
 def as_text(value: Any) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int):
+    if isinstance(value, bool) or not isinstance(value, str | int) or value == "":
         raise TypeError(f"expected text, found {value!r}")
     return str(value)

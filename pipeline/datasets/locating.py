@@ -41,10 +41,10 @@ class _Finder:
     def locate(self, entry: Entry) -> Video:
         if entry.file is not None:
             return entry.to_video(self.written_paths.find(entry.file))
+        if entry.id != entry.source and (path := self.by_name.get(entry.id)):
+            return entry.to_video(path, cut=True)
         if entry.already_cut:
             return self._locate_youtube_clip(entry)
-        if path := self.by_name.get(entry.id):
-            return entry.to_video(path, cut=True)
         if entry.source:
             return entry.to_video(self.by_name.get(entry.source))
         is_path = "/" in entry.id or entry.id != without_video_suffix(entry.id)

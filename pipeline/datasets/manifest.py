@@ -74,7 +74,8 @@ def _read_settings(path: Path, base: Path) -> dict[str, Any]:
 def _problem_with(key: str, value: Any) -> str | None:
     if key not in (keys := (*TEXT_KEYS, "fps", *SWITCH_KEYS)):
         return f"unknown key {key!r}. The keys are {', '.join(keys)}"
-    if key in TEXT_KEYS and not (isinstance(value, str) and value.strip() and value.isprintable()):
+    # A control character comes from a backslash in a Windows path, as in "clips\new".
+    if key in TEXT_KEYS and not (isinstance(value, str) and value.strip() and min(value) >= " "):
         return f"{key} is {value!r}. Give some text in quotes, and write paths with forward slashes"
     if key in SWITCH_KEYS and not isinstance(value, bool):
         return f"{key} is {value!r}. Write true or false, with no quotes"

@@ -55,7 +55,7 @@ class PathFinder:
 
     @cached_property
     def _by_ending(self) -> dict[str, list[str]]:
-        files = defaultdict(list)
+        files: dict[str, list[str]] = defaultdict(list)
         for spelling, relatives in self._by_path.items():
             for ending in _endings(spelling):
                 files[ending] += relatives

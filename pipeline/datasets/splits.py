@@ -1,10 +1,13 @@
 """The names of splits, and the seeded split for labels that state none."""
 
 import hashlib
-import os
 import re
+import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
+
+from ovpipe.pipeline.datasets.tables import Row
 
 TEST_SHARE = 0.2
 SPLIT_NAMES = {
@@ -14,13 +17,32 @@ SPLIT_NAMES = {
 }
 
 
+@lru_cache(maxsize=64)
 def split_named(name: str | None) -> str | None:
-    return SPLIT_NAMES.get(name.lower()) if name else None
+    """Raises ValueError for an unknown name, which would otherwise drop its videos from every split."""
+    if not name:
+        return None
+    if (split := _split_in(name)) is None:
+        raise ValueError(f"split is {name!r}, not train, val or test")
+    return split
+
+
+def split_of_row(row: Row) -> str | None:
+    try:
+        return split_named(row.get("split"))
+    except ValueError as error:
+        raise row.error(str(error)) from error
 
 
 def split_of_file(path: Path) -> str | None:
     """The split in a name such as countix_val.csv."""
-    return next(filter(None, map(split_named, reversed(re.findall("[A-Za-z]+", path.stem)))), None)
+    return _split_in(path.stem)
+
+
+def _split_in(name: str) -> str | None:
+    words = re.findall("[a-z]+", unicodedata.normalize("NFKC", name).lower())
+    splits = {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES}
+    return splits.pop() if len(splits) == 1 else None
 
 
 def most_held_out(splits: Iterable[str | None]) -> str | None:
@@ -32,10 +54,16 @@ def draw_splits(ids: Iterable[str]) -> dict[str, str]:
 
     Where that would leave a side empty, the id nearest to that side crosses over.
     """
-    draws = {id: int.from_bytes(hashlib.sha256(os.fsencode(id)).digest()[:8]) / 2**64 for id in ids}
+    draws = {id: _draw(id) for id in ids}
     splits = {id: "test" if draw < TEST_SHARE else "train" for id, draw in draws.items()}
     if len(draws) > 1:
         splits[min(draws, key=draws.__getitem__)] = "test"
     if draws:
         splits[max(draws, key=draws.__getitem__)] = "train"
     return splits
+
+
+def _draw(id: str) -> float:
+    """From 0 to 1, and the same on every machine."""
+    digest = hashlib.sha256(id.encode(errors="backslashreplace")).digest()
+    return int.from_bytes(digest[:8]) / 2**64

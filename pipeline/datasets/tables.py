@@ -6,7 +6,7 @@ for row in read_table(path, required=("video", "start", "end", "score")):
 
 import csv
 import io
-import math
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,10 @@ from functools import cached_property
 from pathlib import Path
 
 from ovpipe.errors import InputError
+from ovpipe.pipeline.datasets import numerals
 from ovpipe.pipeline.datasets.texts import read_text
+
+log = logging.getLogger(__name__)
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 30
@@ -29,11 +32,8 @@ OTHER_NAMES = {
     "split": ("subset",),
     "score": ("confidence",),
 }
+TOTALS = frozenset({"total", "totals", "total:", "grand total"})
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
-
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
-_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,10 @@ class Table:
     def __iter__(self) -> Iterator["Row"]:
         width = len(self.header)
         for line, cells in self._lines():
-            if not any(cells) or (cells[0].startswith("#") and width > 1 and len(cells) == 1):
+            if not any(cells) or (len(cells) == 1 and width > 1 and cells[0].startswith(("#", "```"))):
+                continue
+            if cells[0].lower() in TOTALS:
+                log.warning("Skipping line %d of %s as a row of totals.", line, self.path)
                 continue
             row = Row(self, line, cells)
             if any(cells[width:]):
@@ -75,11 +78,7 @@ class Table:
     @cached_property
     def has_decimal_commas(self) -> bool:
         """Whether any cell, such as 2,5, can only be a number with a decimal comma."""
-        return any(
-            _DECIMAL_COMMA.fullmatch(cell) and not _THOUSANDS_OR_DECIMAL.fullmatch(cell)
-            for _, cells in self._lines()
-            for cell in cells
-        )
+        return any(numerals.has_decimal_comma(cell) for _, cells in self._lines() for cell in cells)
 
 
 @dataclass(slots=True)
@@ -111,11 +110,7 @@ class Row:
                 f"{column} {cell!r} may be thousands or a decimal. "
                 "Write all numbers with a decimal point and no thousands separator"
             )
-        try:
-            value = float(cell.replace(",", "."))
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
+        if (value := numerals.parse_number(cell)) is None:
             raise self.error(f"{column} is {cell!r}. Write a plain number, such as 12 or 1234.5")
         return value
 
@@ -127,17 +122,15 @@ class Row:
 
     def seconds(self, column: str) -> float:
         """A number of seconds, or a time as a player shows it: 1:05.5 or 0:01:05.5."""
-        if clock := _CLOCK.fullmatch(self.text(column)):
-            hours, minutes, seconds = clock.groups("0")
-            return float(hours) * 3600 + float(minutes) * 60 + float(seconds.replace(",", "."))
-        return self.number(column)
+        seconds = numerals.parse_clock(self.text(column))
+        return self.number(column) if seconds is None else seconds
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.table.path}, line {self.line}: {problem}.")
 
     def _is_ambiguous(self, cell: str) -> bool:
         """1,234 and 1.234 are decimals only if the rest of the table writes its decimals that way."""
-        if not _THOUSANDS_OR_DECIMAL.fullmatch(cell):
+        if not numerals.may_be_thousands(cell):
             return False
         if "," in cell:
             return not self.table.has_decimal_commas

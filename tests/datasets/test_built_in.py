@@ -160,6 +160,7 @@ def test_the_agreement_rule_at_its_edges(count, start, end, agrees):
         ("a.json", {"database": {"a": {"annotations": [{"label": "x"}]}}}, "at a: 'segment' is missing"),
         ("a.json", {"database": {"a": {"annotations": [{"label": "x", "segment": [0, "nan"]}]}}}, "finite"),
         ("a.json", [{"video_id": "a", "ovr_annotations": [rating(2.5, 0, 1)]}], "record 1: the count 2.5"),
+        ("a.json", {"database": {"a": {"subset": "spare", "annotations": []}}}, "at a: split is 'spare'"),
         ("a.json", {"results": {}}, "no known form"),
         ("Diving_test.txt", "video_test_01 1 2\nvideo_test_02 1", "line 2: expected a video"),
         ("a.csv", "", "is empty"),

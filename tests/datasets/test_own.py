@@ -121,6 +121,12 @@ def test_a_drawn_split_is_stable_as_rows_are_added():
     assert list(after.values()).count("test") / 2000 == pytest.approx(0.2, abs=0.02)
 
 
+def test_labels_that_look_alike_are_kept_with_a_warning(make, caplog):
+    (video,) = read_annotations(make("labels.csv", "video,label\na,Push up\na,push-up\na,squat"))
+    assert [action.label for action in video.annotations] == ["Push up", "push-up", "squat"]
+    assert [record.args[1:] for record in caplog.records] == [("Push up", "push-up")]
+
+
 def test_backward_segments_are_refused_for_training_but_kept_for_scoring(make):
     table = make("labels.csv", "video,label,start,end\na,x,5,2")
     assert read_annotations(table)[0].annotations == (Annotation("x", 5, 2),)

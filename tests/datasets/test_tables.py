@@ -28,6 +28,7 @@ def starts(path):
         "Video,\n,\nvideo-id,t-start\n\na,1.5\n,\n# checked\nb,62.125\n",
         ',video , start,,\n0, "a", 1.5,,\n1, b , 62.125\n',
         "video,start\na,1.5\nvideo,start\nb,62.125\n",
+        "```\nvideo,start\na,1.5\nb,62.125\nTotal,63.625\n```\n",
         "video|startTime\na|0:01.5\nb|00:01:02.125\n",
     ],
 )
@@ -51,6 +52,13 @@ def test_a_table_reads_the_same_however_it_was_saved(make, text):
 def test_what_is_unclear_is_refused_with_its_line(make, text, message):
     with pytest.raises(InputError, match=message):
         starts(make("table.csv", text))
+
+
+@pytest.mark.parametrize(
+    "cell", ["1234.5", "1,234.5", "1.234,5", "1\u00a0234,5", "1'234.5", "1.2345e3", "20:34.5"]
+)
+def test_numbers_that_can_mean_only_one_thing(make, cell):
+    assert starts(make("table.csv", f"video;start\na;{cell}")) == [("a", 1234.5)]
 
 
 def test_unreadable_files(make):

@@ -6,7 +6,7 @@ from typing import Any
 from ovpipe.pipeline.datasets.documents import Document, as_number, as_text, first_record
 from ovpipe.pipeline.datasets.entries import Entry
 from ovpipe.pipeline.datasets.records import Annotation
-from ovpipe.pipeline.datasets.splits import split_named
+from ovpipe.pipeline.datasets.splits import split_named, split_of_row
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def _annotation(label: dict[str, Any]) -> Annotation:
 
 def _take_splits_from_csv(document: Document, entries: list[Entry]) -> None:
     splits = {
-        plain_id(row.text("video")): split_named(row.get("split"))
+        plain_id(row.text("video")): split_of_row(row)
         for table in document.tables_beside("video", "split")
         for row in table
     }

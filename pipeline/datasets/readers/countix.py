@@ -4,7 +4,7 @@ from ovpipe.pipeline.datasets.documents import Document
 from ovpipe.pipeline.datasets.entries import Entry
 from ovpipe.pipeline.datasets.readers.kinetics import clip_entry
 from ovpipe.pipeline.datasets.records import Annotation
-from ovpipe.pipeline.datasets.splits import split_named, split_of_file
+from ovpipe.pipeline.datasets.splits import split_of_file, split_of_row
 
 COLUMNS = ("video", "kinetics_start", "kinetics_end", "repetition_start", "repetition_end", "count")
 DECIMALS = 6
@@ -22,6 +22,6 @@ def read(document: Document) -> list[Entry] | None:
         start = round(row.number("repetition_start") - window[0], DECIMALS)
         end = round(row.number("repetition_end") - window[0], DECIMALS)
         annotation = Annotation(row.get("label"), start, end, row.whole_number("count"))
-        split = split_named(row.get("split")) or file_split
+        split = split_of_row(row) or file_split
         entries.append(clip_entry(row.text("video"), window, [annotation], split))
     return entries

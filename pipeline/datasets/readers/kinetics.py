@@ -2,10 +2,10 @@
 
 from functools import lru_cache
 
-from ovpipe.pipeline.datasets.documents import Document, as_number, as_text, first_record
+from ovpipe.pipeline.datasets.documents import Document, as_number, as_optional_text, first_record
 from ovpipe.pipeline.datasets.entries import Entry
 from ovpipe.pipeline.datasets.records import Annotation
-from ovpipe.pipeline.datasets.splits import split_named, split_of_file
+from ovpipe.pipeline.datasets.splits import split_named, split_of_file, split_of_row
 from ovpipe.pipeline.datasets.tables import Row
 
 COLUMNS = ("youtube_id", "start", "end")
@@ -20,7 +20,7 @@ def read(document: Document) -> list[Entry] | None:
                 row.text("youtube_id"),
                 window_of(row),
                 _labels(row.get("label")),
-                split_named(row.get("split")) or file_split,
+                split_of_row(row) or file_split,
             )
             for row in table
         ]
@@ -32,7 +32,7 @@ def read(document: Document) -> list[Entry] | None:
     for youtube_id, record in document.json.items():
         with document.record(youtube_id):
             start, end = map(as_number, record["annotations"]["segment"])
-            labels = _labels(as_text(record["annotations"].get("label") or ""))
+            labels = _labels(as_optional_text(record["annotations"].get("label")))
             split = split_named(record.get("subset")) or file_split
             entries.append(clip_entry(youtube_id, (start, end), labels, split))
     return entries

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ovpipe.pipeline.datasets.documents import Document, as_number, as_text, first_record
+from ovpipe.pipeline.datasets.documents import Document, as_number, as_optional_text, as_text, first_record
 from ovpipe.pipeline.datasets.entries import Entry
 from ovpipe.pipeline.datasets.readers import kinetics
 from ovpipe.pipeline.datasets.records import Annotation, Video
@@ -103,5 +103,5 @@ def _rating(record: dict[str, Any]) -> Annotation:
         start=as_number(record["start_time"]),
         end=as_number(record["end_time"]),
         count=int(count),
-        description=as_text(record["description"] or "") or None,
+        description=as_optional_text(record.get("description")),
     )

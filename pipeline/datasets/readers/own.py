@@ -3,18 +3,20 @@
 import logging
 import posixpath
 import re
+import unicodedata
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets.documents import Document
 from ovpipe.pipeline.datasets.entries import Entry
 from ovpipe.pipeline.datasets.files import ids_for, without_video_suffix
 from ovpipe.pipeline.datasets.records import Annotation
-from ovpipe.pipeline.datasets.splits import split_named
+from ovpipe.pipeline.datasets.splits import split_of_row
 from ovpipe.pipeline.datasets.tables import Row, Table
 
 log = logging.getLogger(__name__)
 
 COLUMNS = ("video", "label", "start", "end", "count", "description", "split")
+NO_ANNOTATION = Annotation()
 
 
 def read(document: Document, *, check_times: bool = False) -> list[Entry] | None:
@@ -32,8 +34,9 @@ def read(document: Document, *, check_times: bool = False) -> list[Entry] | None
         entry = entries.setdefault(id, Entry(id, [], file=file))
         _set_split(entry, row)
         annotation = _annotation(row, check_times=check_times)
-        if annotation != Annotation():
+        if annotation != NO_ANNOTATION:
             entry.annotations.append(annotation)
+    _warn_of_lookalikes({a.label for entry in entries.values() for a in entry.annotations if a.label}, table)
     return list(entries.values())
 
 
@@ -50,6 +53,15 @@ def _check_columns(table: Table) -> None:
         log.info("Ignoring these columns of %s: %s.", table.path, ", ".join(unused.values()))
 
 
+def _warn_of_lookalikes(labels: set[str], table: Table) -> None:
+    """Labels stay as written, since scores depend on them, but a slip makes two classes of one."""
+    spellings: dict[str, str] = {}
+    for label in sorted(labels):
+        letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", label).casefold())
+        if (first := spellings.setdefault(letters or label, label)) != label:
+            log.warning("%s has the labels %r and %r. They count as two classes.", table.path, first, label)
+
+
 def _file(row: Row) -> str:
     """The video's path, with forward slashes, and relative to the table if it is in the same folder."""
     file = posixpath.normpath(row.text("video").replace("\\", "/"))
@@ -57,10 +69,8 @@ def _file(row: Row) -> str:
 
 
 def _set_split(entry: Entry, row: Row) -> None:
-    if (name := row.get("split")) is None:
+    if (split := split_of_row(row)) is None:
         return
-    if (split := split_named(name)) is None:
-        raise row.error(f"split is {name!r}. Write train, val or test")
     if entry.split not in (None, split):
         raise row.error(f"{entry.id} is in both {entry.split} and {split}. Keep each video in one split")
     entry.split = split

@@ -6,7 +6,7 @@ from ovpipe.pipeline.datasets.documents import Document
 from ovpipe.pipeline.datasets.entries import Entry
 from ovpipe.pipeline.datasets.files import without_video_suffix
 from ovpipe.pipeline.datasets.records import Annotation, Video
-from ovpipe.pipeline.datasets.splits import split_named, split_of_file
+from ovpipe.pipeline.datasets.splits import split_of_file, split_of_row
 from ovpipe.pipeline.datasets.tables import Row
 
 
@@ -21,7 +21,7 @@ def read(document: Document) -> list[Entry] | None:
         if row.has_number("count"):
             count = row.whole_number("count")
             annotations.append(Annotation(row.get("type"), count=count, cycle_frames=_cycle_frames(row)))
-        split = split_named(row.get("split")) or file_split
+        split = split_of_row(row) or file_split
         entries.append(Entry(without_video_suffix(row.text("name")), annotations, split))
     return entries
 
