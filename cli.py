@@ -44,9 +44,7 @@ def features(
     annotations: AnnotationsOption = None,
     encoder: Annotated[
         str | None,
-        Option(
-            help="clip, clip-b32, vivit, vivit-google, an open_clip model or a folder. By default the dataset's."
-        ),
+        Option(help="clip, clip-b32, vivit, vivit-google, an open_clip model or a folder."),
     ] = None,
     fps: Annotated[
         float | None, Option(help="Rows a second. By default 4 for CLIP and 3.75 for ViViT.")
@@ -136,7 +134,8 @@ def import_(
         store=store,
     )
     print(
-        f"{outcome.imported:,} imported, {outcome.already_stored:,} already stored, {len(outcome.failures):,} failed."
+        f"{outcome.imported:,} imported, {outcome.already_stored:,} already stored, "
+        f"{len(outcome.failures):,} failed."
     )
     exit_if(outcome.failures)
 

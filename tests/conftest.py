@@ -26,3 +26,17 @@ def data():
 @pytest.fixture(scope="session")
 def ffmpeg_installed():
     require(shutil.which("ffmpeg"), "the ffmpeg program is not installed")
+
+
+@pytest.fixture(scope="session")
+def tiny_clip(tmp_path_factory):
+    """The name of an open_clip model that is quick to run. Its weights are random."""
+    from random_weights import save_clip
+
+    config = {
+        "embed_dim": 16,
+        "quick_gelu": True,
+        "vision_cfg": {"image_size": 32, "layers": 2, "width": 64, "head_width": 32, "patch_size": 8},
+        "text_cfg": {"width": 16, "heads": 2, "layers": 1},
+    }
+    return str(save_clip(tmp_path_factory.mktemp("tiny-clip"), config))

@@ -30,7 +30,7 @@ def layer_norm(norm: nn.Module) -> nn.Module:
 
 
 class Block(nn.Module):
-    """A pre-norm block. It hands on its last residual unadded, so that a compiler fuses the sum with a norm."""
+    """A pre-norm block. It hands on its last residual unadded, for a compiler to fuse with a norm."""
 
     def __init__(
         self, norms: Sequence[nn.Module], linears: Sequence[nn.Linear], heads: int, activation: Activation
@@ -114,7 +114,7 @@ class FusedViT(nn.Module):
         return self.readout(self.last_norm(tokens + residual))
 
     def multiply_in(self, dtype: torch.dtype) -> Self:
-        """Lower the blocks' matrix products alone. bfloat16 is too coarse for pixels and for the running sum."""
+        """Lower the blocks' matrix products alone. bfloat16 is too coarse for pixels and residuals."""
         for layer in self.blocks.modules():
             if isinstance(layer, nn.Linear):
                 layer.to(dtype)

@@ -21,7 +21,7 @@ class Orientation(NamedTuple):
 
     @classmethod
     def from_display_matrix(cls, matrix: bytes) -> "Orientation":
-        """FFmpeg shows the stored point (x, y) at (ax + cy, bx + dy). Angles go to the nearest quarter turn."""
+        """FFmpeg shows the stored point (x, y) at (ax + cy, bx + dy). Angles go to a quarter turn."""
         (a, b, _), (c, d, _) = np.frombuffer(matrix, np.int32, 6).reshape(2, 3).tolist()
         return cls(b < 0, c < 0, True) if abs(b) > abs(a) else cls(a < 0, d < 0, False)
 
@@ -50,6 +50,12 @@ class Geometry:
         halve = round if framing.margin == "round" else int
         return size, (halve((size[0] - framing.size) / 2), halve((size[1] - framing.size) / 2))
 
+    def height_first(self, framing: Framing) -> bool:
+        """Each pass of a resize rounds, so their order matters. This is Pillow 13's, fixed for every release."""
+        width, height = (self.height, self.width) if self.orientation.transpose else (self.width, self.height)
+        (new_width, new_height), _ = self.fit(framing)
+        return height - new_height > max(0, 2 * (width - new_width))
+
     def upright(self, image: Image.Image) -> Image.Image:
         steps = Image.Transpose.FLIP_LEFT_RIGHT, Image.Transpose.FLIP_TOP_BOTTOM, Image.Transpose.TRANSPOSE
         for wanted, step in zip(self.orientation, steps, strict=True):
@@ -59,5 +65,8 @@ class Geometry:
     def frame(self, rgb: np.ndarray, framing: Framing) -> np.ndarray:
         """The plain path to an encoder's input, which defines the right pixels."""
         size, (left, top) = self.fit(framing)
-        resized = self.upright(Image.fromarray(rgb)).resize(size, FILTERS[framing.interpolation])
-        return np.asarray(resized.crop((left, top, left + framing.size, top + framing.size)))
+        image = self.upright(Image.fromarray(rgb))
+        halfway = (image.width, size[1]) if self.height_first(framing) else (size[0], image.height)
+        for step in (halfway, size):
+            image = image.resize(step, FILTERS[framing.interpolation])
+        return np.asarray(image.crop((left, top, left + framing.size, top + framing.size)))

@@ -39,7 +39,7 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """Spans of one file, to decode in order. With no spans, it asks for the file's duration."""
+    """Spans of one file, to decode in order. With no spans, it asks what the header says."""
 
     path: str
     spans: tuple[Span, ...] = ()
@@ -81,6 +81,7 @@ class Alive:
 @dataclass(frozen=True, slots=True)
 class Measured:
     seconds: float
+    frame_rate: float
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Share decoding among processes that can be killed, and hand on their frames."""
 
 import logging
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
@@ -12,11 +13,10 @@ import numpy as np
 
 from ovpipe.pipeline.decoding import messages
 from ovpipe.pipeline.decoding.lanes import Lane, Worker
-from ovpipe.pipeline.decoding.messages import SLOT_BYTES, Order, Setup, Span, Task
+from ovpipe.pipeline.decoding.messages import SLOT_BYTES, Measured, Order, Setup, Span, Task
 from ovpipe.pipeline.decoding.pixels import PixelFormat
 
 POLL_SECONDS = 0.05
-MEASURING_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -56,14 +56,14 @@ Event = Frames | Ended | Broken
 class DecoderPool:
     def __init__(self, setup: Setup, *, workers: int, timeout: float) -> None:
         self.most_frame_bytes = SLOT_BYTES
-        self._setup = setup
+        self.setup = setup
         self._cores = workers
         self._timeout = timeout
         self._lanes: list[Lane] = []
         self._queue: deque[Task] = deque()
         self._handed_over: deque[Task] = deque()
         self._open_spans: Counter[int] = Counter()
-        self._durations: dict[str, float] = {}
+        self._measured: dict[str, Measured] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -77,16 +77,16 @@ class DecoderPool:
 
     def add_nvdec(self, gpu: int, lanes: int) -> None:
         """All in one process, because each process would take turns at the GPU with the encoder."""
-        self._lanes += Worker(replace(self._setup, decoder="nvdec", gpu=gpu), lanes).lanes
+        self._lanes += Worker(replace(self.setup, decoder="nvdec", gpu=gpu), lanes).lanes
 
-    def measure(self, paths: Iterable[str]) -> dict[str, float]:
-        """The durations of those files that tell them soon."""
+    def measure(self, paths: Iterable[str], *, patience: float = math.inf) -> dict[str, Measured]:
+        """The headers of those files that open within `patience` seconds in all."""
         self._queue.extend(Task(path, plain=True) for path in paths)
-        deadline = time.monotonic() + MEASURING_SECONDS
+        deadline = time.monotonic() + patience
         while (self._queue or any(lane.tasks for lane in self._lanes)) and time.monotonic() < deadline:
             deque(self.poll(), maxlen=0)
         self._queue.clear()
-        return self._durations
+        return self._measured
 
     def submit(self, tasks: Iterable[Task]) -> None:
         for task in tasks:
@@ -115,19 +115,19 @@ class DecoderPool:
         backlog = len(self._queue) + len(self._handed_over)
         if not backlog:
             return
-        cpu_lanes = [lane for lane in self._lanes if lane.worker.setup is self._setup]
+        cpu_lanes = [lane for lane in self._lanes if lane.worker.setup is self.setup]
         idle = sum(not lane.tasks for lane in cpu_lanes)
         for _ in range(min(self._cores - len(cpu_lanes), backlog - idle)):
-            self._lanes += Worker(self._setup, 1).lanes
+            self._lanes += Worker(self.setup, 1).lanes
         threads = max(1, self._cores // (backlog + len(cpu_lanes) - idle))
-        # A second task keeps a lane busy while the parent is; near the end it would only wait behind the first.
+        # A second task keeps a lane going while the parent is busy. Near the end it would only wait.
         for depth in range(2 if backlog > 2 * len(self._lanes) else 1):
             for lane in self._lanes:
                 if len(lane.tasks) == depth and (task := self._next_task(lane)):
                     lane.send(Order(task, threads, self.most_frame_bytes))
 
     def _next_task(self, lane: Lane) -> Task | None:
-        on_cpu = lane.worker.setup is self._setup
+        on_cpu = lane.worker.setup is self.setup
         for queue in (self._handed_over, self._queue) if on_cpu else (self._queue,):
             while queue:
                 task = queue.popleft()
@@ -158,8 +158,8 @@ class DecoderPool:
                 if len(task.spans) == 1:
                     lane.tasks.popleft()
                 yield from self._end(task.spans[0], video_ended)
-            case messages.Measured(seconds):
-                self._durations[lane.tasks.popleft().path] = seconds
+            case messages.Measured():
+                self._measured[lane.tasks.popleft().path] = reply
             case messages.Split(tasks):
                 change = Counter(span.key for piece in tasks for span in piece.spans)
                 change.subtract(span.key for span in lane.tasks.popleft().spans)

@@ -72,7 +72,7 @@ class Server:
             self._file = VideoFile(task.path)
         file = self._file
         if not task.spans:
-            return self._send(messages.Measured(file.duration))
+            return self._send(messages.Measured(file.duration, float(file.stream.average_rate or 0)))
         if task.may_split and file.seekable:
             tasks = split(task, self._setup, duration=file.duration, pixels=file.pixels)
             if len(tasks) > 1:

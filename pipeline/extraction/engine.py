@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -11,10 +10,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from ovpipe.errors import InputError
 from ovpipe.models.encoders import EncoderSpec
-from ovpipe.pipeline.decoding.messages import Setup
-from ovpipe.pipeline.decoding.pool import Broken, DecoderPool, Ended, Frames
+from ovpipe.pipeline.decoding.pool import Broken, Ended, Frames
 from ovpipe.pipeline.extraction.jobs import Job, Machine, estimate_rows, make_tasks
 from ovpipe.pipeline.extraction.meter import Display, Meter
 
@@ -38,13 +35,9 @@ class Computed:
 
 class Engine:
     def __init__(self, jobs: Sequence[Job], spec: EncoderSpec, fps: float, machine: Machine) -> None:
-        if machine.decoder == "decord" and importlib.util.find_spec("decord") is None:
-            raise InputError("decord is not installed. Run `pip install decord`, or leave --decoder out.")
         self.meter = Meter(videos=len(jobs))
         self._jobs, self._spec, self._fps, self._machine = jobs, spec, fps, machine
-        decoder = "pyav" if machine.decoder == "auto" else machine.decoder
-        self._setup = Setup(decoder, fps * spec.frames_per_row, spec.window, spec.framing)
-        self._pool = DecoderPool(self._setup, workers=machine.decoding_workers, timeout=machine.timeout)
+        self._pool = machine.decoders(spec, fps)
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -61,7 +54,7 @@ class Engine:
     def run(self) -> Iterator[Computed | Broken | None]:
         """None comes between the results several times a second, for a caller with a clock to watch."""
         pool, meter, stage = self._pool, self.meter, None
-        pool.submit(make_tasks(self._jobs, self._setup, self._spec.frames_per_row))
+        pool.submit(make_tasks(self._jobs, pool.setup, self._spec.frames_per_row))
         with Display(meter) as display:
             while not pool.finished:
                 for event in pool.poll():
@@ -79,7 +72,7 @@ class Engine:
                 yield None
 
     def _start_device(self, first: Frames | Ended) -> DeviceStage:
-        """Left until a frame arrives: the decoders fill their slots meanwhile, and broken files need no torch."""
+        """Left until a frame arrives: the decoders work meanwhile, and broken files need no torch."""
         from ovpipe.pipeline.extraction.device import DeviceStage
 
         stage = self._cleanup.enter_context(

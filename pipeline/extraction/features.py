@@ -13,7 +13,7 @@ from ovpipe.pipeline.decoding.pool import Broken
 from ovpipe.pipeline.extraction.engine import Engine
 from ovpipe.pipeline.extraction.jobs import DecoderChoice, Failure, Machine
 from ovpipe.pipeline.extraction.meter import Meter
-from ovpipe.pipeline.extraction.planning import Plan, make_plan
+from ovpipe.pipeline.extraction.planning import Plan, make_plan, time_cycles
 from ovpipe.pipeline.storage import DEFAULT_STORE, FeatureSet
 from ovpipe.pipeline.storage.shards import Rows
 from ovpipe.pipeline.storage.space import require_space
@@ -64,7 +64,8 @@ def extract_features(
         # A dataset's rate goes with its own encoder: 15 rows a second would be ruinous for ViViT.
         usual_fps = dataset.fps if encoder in (None, dataset.encoder) else None
         feature_set = FeatureSet.of(spec, usual_fps if fps is None else fps)
-        plan = make_plan(Path(store).expanduser(), dataset, feature_set)
+        timed = time_cycles(dataset, machine.decoders(spec, feature_set.fps))
+        plan = make_plan(Path(store).expanduser(), timed, feature_set)
         _announce(plan)
         outcome.already_stored += plan.stored
         outcome.missing += plan.missing

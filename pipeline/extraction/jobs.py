@@ -1,5 +1,6 @@
 """What a run is asked to do, and on what."""
 
+import importlib.util
 import math
 import os
 import random
@@ -9,13 +10,15 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from ovpipe.errors import InputError
+from ovpipe.models.encoders import EncoderSpec
 from ovpipe.pipeline.datasets.records import Video
 from ovpipe.pipeline.decoding.clock import exact
-from ovpipe.pipeline.decoding.messages import Setup, Span, Task
+from ovpipe.pipeline.decoding.messages import Decoder, Setup, Span, Task
 from ovpipe.pipeline.decoding.pool import DecoderPool
 
 MAX_WORKERS = 64
 MEASURED_FILES = 256
+MEASURING_SECONDS = 3
 
 DecoderChoice = Literal["auto", "pyav", "decord"]
 
@@ -38,15 +41,18 @@ class Machine:
             raise InputError(
                 f"The decoder is one of {', '.join(get_args(DecoderChoice))}, not {self.decoder!r}."
             )
+        if self.decoder == "decord" and importlib.util.find_spec("decord") is None:
+            raise InputError("decord is not installed. Run `pip install decord`, or leave --decoder out.")
         if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
             raise InputError(f"There can be 1 to {MAX_WORKERS} decoding workers, not {self.workers}.")
         if not self.timeout >= 1:
             raise InputError(f"The timeout must be at least 1 second, not {self.timeout}.")
 
-    @property
-    def decoding_workers(self) -> int:
+    def decoders(self, spec: EncoderSpec, fps: float) -> DecoderPool:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return self.workers or min(cores or 1, MAX_WORKERS)
+        decoder: Decoder = "decord" if self.decoder == "decord" else "pyav"
+        setup = Setup(decoder, fps * spec.frames_per_row, spec.window, spec.framing)
+        return DecoderPool(setup, workers=self.workers or min(cores or 1, MAX_WORKERS), timeout=self.timeout)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +94,10 @@ def _spans(key: int, job: Job, setup: Setup, frames_per_row: int) -> Iterator[Sp
 def estimate_rows(jobs: Sequence[Job], fps: float, pool: DecoderPool) -> list[int]:
     """The rows that each job will give: from its window, its annotations, its header or its peers."""
     unknown = list(dict.fromkeys(job.path for job in jobs if not (job.video.window or job.video.duration)))
-    measured = pool.measure(random.Random(0).sample(unknown, min(len(unknown), MEASURED_FILES)))
+    sample = random.Random(0).sample(unknown, min(len(unknown), MEASURED_FILES))
+    measured = {
+        path: header.seconds for path, header in pool.measure(sample, patience=MEASURING_SECONDS).items()
+    }
     usual = sum(measured.values()) / max(len(measured), 1)
 
     def rows(job: Job) -> int:

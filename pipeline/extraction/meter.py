@@ -58,7 +58,8 @@ class Meter:
         return (
             f"Encoded {self.frames:,} frames in {self.seconds:.1f} s, {self.frames_a_second:,.1f} frames/s "
             f"({self.encoder}; decoded by {decoders}).\n"
-            f"The limit was {self.limit}: the encoder was busy {self.encoder_seconds / self.seconds:.0%} of the time."
+            f"The limit was {self.limit}: "
+            f"the encoder was busy {self.encoder_seconds / self.seconds:.0%} of the time."
         )
 
 

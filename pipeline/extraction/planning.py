@@ -1,9 +1,10 @@
 """Compare a dataset with the store, to find what is left to do."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ovpipe.pipeline.datasets.records import Dataset, Video
+from ovpipe.pipeline.datasets import Dataset, Video, in_seconds
+from ovpipe.pipeline.decoding.pool import DecoderPool
 from ovpipe.pipeline.extraction.jobs import Job
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.storage.files import file_version
@@ -21,6 +22,20 @@ class Plan:
     stored: int = 0
     missing: list[Video] = field(default_factory=list)
     """Neither on disk nor in the store."""
+
+
+def time_cycles(dataset: Dataset, pool: DecoderPool) -> Dataset:
+    """RepCount labels its cycles in frames, and only the files know their frame rates."""
+    paths = [video.path for video in dataset.videos for each in video.annotations if each.cycle_frames]
+    if not paths:
+        return dataset
+    with pool:
+        rates = {path: header.frame_rate for path, header in pool.measure(filter(None, paths)).items()}
+    videos = (
+        in_seconds(video, rate) if (rate := rates.get(video.path or "")) else video
+        for video in dataset.videos
+    )
+    return replace(dataset, videos=tuple(videos))
 
 
 def make_plan(store: Path, dataset: Dataset, feature_set: FeatureSet) -> Plan:

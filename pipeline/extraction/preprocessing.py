@@ -16,7 +16,6 @@ from ovpipe.pipeline.extraction.resizing import Resizer
 
 CPU_FRAME_BYTES = 1 << 18  # Above this, Pillow in the workers costs less than matrix products on a CPU.
 CACHED_FORMATS = 256
-MOST_WRONG_SHARE = 0.002  # fp32 and Pillow's fixed point round a few near-ties differently.
 
 logger = logging.getLogger(__name__)
 
@@ -48,9 +47,10 @@ class Preprocessor:
         pixels = self._resizer(pixel_format)(packed)
         if pixel_format in self._checked:
             return pixels
-        wrong = pixels[-1:] != self._plainly(frames.data[-1:], pixel_format)  # Videos often open on black.
         self._checked.add(pixel_format)
-        if wrong.float().mean() <= MOST_WRONG_SHARE:
+        if torch.equal(
+            pixels[-1:], self._plainly(frames.data[-1:], pixel_format)
+        ):  # The first is often black.
             return pixels
         logger.warning("Resizing on %s disagrees with FFmpeg and Pillow, so they take over.", self._device)
         self._trusted = False

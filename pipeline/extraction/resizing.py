@@ -1,8 +1,10 @@
 """Colour conversion and resizing as tensor operations, with the arithmetic of FFmpeg and Pillow.
 
-CLIP notices a single grey level, so each step rounds exactly where the plain path does.
+CLIP notices a single grey level, so each step rounds where the plain path does, and the bytes are equal.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 import numpy as np
@@ -14,7 +16,9 @@ from ovpipe.models.encoders import Framing
 from ovpipe.pipeline.decoding.geometry import FILTERS
 from ovpipe.pipeline.decoding.pixels import MATRICES, PixelFormat
 
-FIXED_POINT = 8192
+FIXED_POINT = 8192  # Of FFmpeg's colour gains.
+WEIGHT_BITS = 22  # Of Pillow's weights.
+LOW_BITS = 12
 
 
 class Resizer:
@@ -28,9 +32,10 @@ class Resizer:
         along_x, along_y = axes[::-1] if self._transpose else axes
         self._columns, x_weights = _weights(geometry.width, *along_x, flip_x, framing)
         self._rows, y_weights = _weights(geometry.height, *along_y, flip_y, framing)
-        self._x_weights, self._y_weights = (
-            torch.tensor(each, device=device) for each in (x_weights, y_weights)
-        )
+        x_high, x_low = _split(x_weights.T, device)
+        y_high, y_low = _split(y_weights, device)
+        passes = [lambda rgb: _join(rgb @ x_high, rgb @ x_low), lambda rgb: _join(y_high @ rgb, y_low @ rgb)]
+        self._passes = passes if geometry.height_first(framing) == self._transpose else passes[::-1]
         if pixel_format.layout in ("yuv420p", "nv12"):
             self._luma_gain, chroma_gains = _colour_gains(pixel_format)
             self._chroma_gains = torch.tensor(chroma_gains, device=device)[:, :, None, None]
@@ -44,10 +49,10 @@ class Resizer:
             if self._format.layout == "framed":
                 return rgb.clone()
             rgb = rgb[..., self._rows, self._columns].to(torch.float32, memory_format=torch.contiguous_format)
-        # Pillow resizes the upright picture's width first, and rounds before it resizes the height.
-        if self._transpose:
-            return _round(_round(self._y_weights @ rgb) @ self._x_weights.T).mT.to(torch.uint8)
-        return _round(self._y_weights @ _round(rgb @ self._x_weights.T)).to(torch.uint8)
+        with _tensor_cores():
+            for resize in self._passes:
+                rgb = resize(rgb)
+        return (rgb.mT if self._transpose else rgb).to(torch.uint8)
 
     def _convert(self, packed: Tensor) -> Tensor:
         """Only the part that survives the crop is converted. Every product here is exact in fp32."""
@@ -90,7 +95,7 @@ def _weights(
 @lru_cache(maxsize=64)
 def _pillow_weights(length: int, resized: int, offset: int, framing: Framing) -> np.ndarray:
     """Resizing is linear, so resizing an identity matrix reveals its weights."""
-    identity = Image.fromarray(np.eye(length, dtype=np.float32))
+    identity = Image.fromarray(np.eye(length, dtype=np.int32) << WEIGHT_BITS)
     weights = np.asarray(identity.resize((length, resized), FILTERS[framing.interpolation]))
     return weights[offset : offset + framing.size].copy()
 
@@ -99,5 +104,24 @@ def _halved(pairs: slice) -> slice:
     return slice(pairs.start // 2, pairs.stop // 2)
 
 
-def _round(levels: Tensor) -> Tensor:
-    return levels.add_(0.5).floor_().clamp_(0, 255)
+def _split(weights: np.ndarray, device: torch.device) -> Tensor:
+    """High and low halves of 11 bits each, whose products with pixels are exact even in TF32."""
+    fraction = weights / (1 << LOW_BITS)
+    return torch.tensor(
+        np.stack([fraction.round(), fraction - fraction.round()]), dtype=torch.float32, device=device
+    )
+
+
+def _join(high: Tensor, low: Tensor) -> Tensor:
+    unit = 1 << (WEIGHT_BITS - LOW_BITS)
+    return high.add_(low.floor_()).add_(unit / 2).div_(unit).floor_().clamp_(0, 255)
+
+
+@contextmanager
+def _tensor_cores() -> Iterator[None]:
+    matmul = torch.backends.cuda.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = before

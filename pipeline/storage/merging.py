@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def exclusively(shelf: Shelf, *, wait: bool) -> Iterator[None]:
-    """Keeps runs from repeating each other's rewriting. They would lose nothing by it, so locks are optional."""
+    """Keeps runs from repeating each other's rewriting. That would lose nothing, so locks are optional."""
     with (shelf.folder / ".lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
