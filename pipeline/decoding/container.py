@@ -30,7 +30,7 @@ def naming_the_cause() -> Iterator[None]:
     try:
         yield
     except av.InvalidDataError as error:
-        raise DecodeError("corrupt, or not a video: FFmpeg found invalid data") from error
+        raise DecodeError("corrupt: FFmpeg found invalid data, or this is not a video") from error
     except (av.FFmpegError, OSError) as error:
         raise DecodeError(f"unreadable: {error.strerror or error}") from error
 

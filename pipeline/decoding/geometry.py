@@ -51,7 +51,7 @@ class Geometry:
         return size, (halve((size[0] - framing.size) / 2), halve((size[1] - framing.size) / 2))
 
     def height_first(self, framing: Framing) -> bool:
-        """Each pass of a resize rounds, so their order matters. This is Pillow 13's, fixed for every release."""
+        """Each pass of a resize rounds, so their order matters. This is the order of Pillow 13."""
         width, height = (self.height, self.width) if self.orientation.transpose else (self.width, self.height)
         (new_width, new_height), _ = self.fit(framing)
         return height - new_height > max(0, 2 * (width - new_width))

@@ -1,5 +1,6 @@
 """Decode packets into frames that know when they are on screen."""
 
+import math
 from bisect import bisect_right, insort
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +13,7 @@ import av
 from ovpipe.pipeline.decoding.container import MAX_HOURS, DecodeError, VideoFile
 
 LOOKAHEAD_PACKETS = 17  # No codec reorders more than 16 frames.
+MAX_STUMBLE_SECONDS = 0.5  # Muxers misdate a few frames, and then recover.
 MAX_JUMP_SECONDS = 10  # As in the ffmpeg program, a longer jump in a broadcast stream is a splice.
 
 
@@ -98,7 +100,7 @@ class _Sequential:
         self._start: Fraction | None = None
         self._shift = Fraction(0)
 
-    def __call__(self, frame: av.VideoFrame) -> tuple[Fraction, Fraction]:
+    def __call__(self, frame: av.VideoFrame) -> tuple[Fraction, int]:
         file = self._file
         # A frame's dts is that of the packet that pushed it out: in order, but late by the decoder's delay.
         tick = frame.dts if file.decode_order_only else frame.pts
@@ -106,11 +108,12 @@ class _Sequential:
             start = file.zero / file.time_base if tick is None or file.decode_order_only else Fraction(tick)
         else:
             start = self._start + file.frame_ticks
-            if tick is not None:
-                step = (tick + self._shift - self._start) * file.time_base
-                if step > 0 and (step <= MAX_JUMP_SECONDS or not file.spliceable):
-                    start = tick + self._shift
         if tick is not None:
-            self._shift = start - tick
+            step = (tick + self._shift - start) * file.time_base
+            spliced = step < -MAX_STUMBLE_SECONDS or (file.spliceable and step > MAX_JUMP_SECONDS)
+            if self._start is None or spliced:
+                self._shift = start - tick
+            elif tick + self._shift > self._start:
+                start = tick + self._shift
         self._start = start
-        return start, start + file.frame_ticks
+        return start, math.floor(start + file.frame_ticks)

@@ -69,6 +69,7 @@ class Engine:
                     yield from self._results(stage, display)
                 if stage:
                     yield from self._results(stage, display, flush=pool.finished)
+                    display.update()
                 yield None
 
     def _start_device(self, first: Frames | Ended) -> DeviceStage:

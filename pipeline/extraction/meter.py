@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-LOG_SECONDS = 30
+FIRST_LOG_SECONDS, MOST_LOG_SECONDS = 2, 60
 BUSY_SHARE = 0.75
 
 logger = logging.getLogger(__name__)
@@ -77,7 +77,8 @@ class Display:
             BarColumn(), "{task.description}", console=console, transient=True, redirect_stdout=False
         )
         self._task = self._bar.add_task("Loading the encoder", total=None)
-        self._next_update = time.monotonic() + (0 if self._live else LOG_SECONDS / 3)
+        self._next_update = 0.0
+        self._pause = FIRST_LOG_SECONDS
 
     def __enter__(self) -> "Display":
         if self._live:
@@ -90,9 +91,10 @@ class Display:
 
     def update(self) -> None:
         meter = self._meter
-        if not meter.frames or time.monotonic() < self._next_update:
+        if meter.seconds < 1 or time.monotonic() < self._next_update:
             return
-        self._next_update = time.monotonic() + (0.1 if self._live else LOG_SECONDS)
+        self._next_update = time.monotonic() + (0.1 if self._live else self._pause)
+        self._pause = min(2 * self._pause, MOST_LOG_SECONDS)
         if self._live:
             total = max(meter.expected_frames, meter.frames + 1)
             self._bar.update(self._task, description=meter.progress(), completed=meter.frames, total=total)

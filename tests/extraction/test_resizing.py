@@ -1,0 +1,62 @@
+"""The tensor path gives the very bytes of FFmpeg and Pillow, on every device."""
+
+import platform
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ovpipe.models.encoders import Framing
+from ovpipe.pipeline.decoding.geometry import Geometry, Orientation
+from ovpipe.pipeline.decoding.pixels import MATRICES, PixelFormat, frame_plainly
+from ovpipe.pipeline.decoding.pool import Frames
+from ovpipe.pipeline.extraction import resizing
+from ovpipe.pipeline.extraction.preprocessing import Preprocessor
+
+DEVICE = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
+# Elsewhere FFmpeg converts colours with other arithmetic, and the plain path takes over.
+LAYOUTS = ["rgb24", "yuv420p", "nv12"] if platform.machine() == "x86_64" else ["rgb24"]
+
+sides = st.integers(8, 200).map(lambda half: 2 * half)
+orientations = st.builds(Orientation, st.booleans(), st.booleans(), st.booleans())
+geometries = st.builds(Geometry, sides, sides, st.sampled_from([1, 1.005, 0.75, 2]), orientations)
+framings = st.builds(
+    Framing,
+    size=st.just(48),
+    shortest_edge=st.sampled_from([48, 57, None]),
+    interpolation=st.sampled_from(["bicubic", "bilinear"]),
+    margin=st.sampled_from(["round", "floor"]),
+    mean=st.just(()),
+    std=st.just(()),
+)
+
+
+def noise(pixel_format):
+    return np.random.default_rng(0).integers(0, 256, (2, pixel_format.nbytes), np.uint8)
+
+
+def plainly(packed, pixel_format, framing):
+    return np.stack([frame_plainly(each, pixel_format, framing) for each in packed]).transpose(0, 3, 1, 2)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@given(geometry=geometries, matrix=st.sampled_from([*MATRICES]), full_range=st.booleans(), framing=framings)
+def test_the_bytes_are_equal(layout, geometry, matrix, full_range, framing):
+    pixel_format = PixelFormat(layout, geometry, matrix, full_range)
+    packed = noise(pixel_format)
+    ours = resizing.Resizer(pixel_format, framing, DEVICE)(torch.from_numpy(packed).to(DEVICE))
+    assert np.array_equal(ours.cpu(), plainly(packed, pixel_format, framing))
+
+
+def test_a_path_that_disagrees_steps_aside_with_a_notice(monkeypatch, caplog):
+    monkeypatch.setattr(resizing, "FIXED_POINT", 16)
+    framing = Framing(size=48, shortest_edge=48, interpolation="bicubic", margin="round", mean=(), std=())
+    pixel_format = PixelFormat("yuv420p", Geometry(64, 50), matrix=1)
+    packed = noise(pixel_format)
+    preprocess = Preprocessor(framing, torch.device("cpu"))
+    pixels = preprocess(Frames(0, 0, pixel_format, packed, packed, "pyav"))
+    assert np.array_equal(pixels, plainly(packed, pixel_format, framing))
+    assert "disagrees" in caplog.text
+    assert preprocess.most_frame_bytes == 0
