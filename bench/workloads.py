@@ -3,7 +3,9 @@
 The footage is model-generated: a textured scene under a moving camera, with moving objects and sensor noise.
 """
 
+import math
 import os
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from PIL import Image
 
 FPS = 30
 SEED_SECONDS = 10
-WINDOW_SECONDS = 10
+WINDOW_SECONDS = 10 + 2 / 30
 WINDOW_SPACING_SECONDS = 37
 
 
@@ -26,18 +28,6 @@ class Workload:
     seconds: int
     keyframe_seconds: int
     windowed: bool = False
-
-    @property
-    def windows(self):
-        """The parts of each file that are wanted."""
-        if not self.windowed:
-            return [None]
-        starts = range(3, self.seconds - WINDOW_SECONDS, WINDOW_SPACING_SECONDS)
-        return [(float(start), float(start + WINDOW_SECONDS)) for start in starts]
-
-    @property
-    def wanted_seconds(self):
-        return WINDOW_SECONDS * len(self.windows) if self.windowed else self.seconds
 
 
 WORKLOADS = {
@@ -111,19 +101,27 @@ def repeat(seed, path, times):
                         output.mux(packet)
 
 
-def make(workload, folder, files=1):
-    """Return that many files of the workload. They are hard links to one, which is made once."""
-    folder = Path(folder)
-    original = folder / f"{workload.name}.mp4"
-    if not original.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        seed = folder / f"{workload.name}-seed.mp4"
-        _encode_seed(workload, seed)
-        repeat(seed, original, workload.seconds // SEED_SECONDS)
-    copies = folder / f"{workload.name}-{files}"
-    copies.mkdir(exist_ok=True)
+def seed(workload, folder):
+    path = Path(folder) / f"{workload.name}-seed.mp4"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _encode_seed(workload, path)
+    return path
+
+
+def make(workload, folder, seconds):
+    """About that many seconds to sample, as (path, start, end) clips. The files are hard links to one."""
+    if workload.windowed:
+        wanted = math.ceil(seconds / WINDOW_SECONDS)
+        starts = range(3, workload.seconds - 11, WINDOW_SPACING_SECONDS)[:wanted]
+        length, files = workload.seconds, round(wanted / len(starts))
+        spans = [(start, start + WINDOW_SECONDS) for start in starts]
+    else:
+        length = min(workload.seconds, math.ceil(seconds / SEED_SECONDS) * SEED_SECONDS)
+        files, spans = max(1, round(seconds / length)), [(0, length)]
+    copies = Path(tempfile.mkdtemp(prefix=workload.name, dir=folder))
     paths = [copies / f"{index:05}.mp4" for index in range(files)]
-    for path in paths:
-        if not path.exists():
-            os.link(original, path)
-    return paths
+    repeat(seed(workload, folder), paths[0], length // SEED_SECONDS)
+    for path in paths[1:]:
+        os.link(paths[0], path)
+    return [(str(path), start, end) for path in paths for start, end in spans]

@@ -36,7 +36,8 @@ class Block(nn.Module):
         self, norms: Sequence[nn.Module], linears: Sequence[nn.Linear], heads: int, activation: Activation
     ) -> None:
         super().__init__()
-        qkv, out, up, down = [(layer.weight, layer.bias) for layer in linears]
+        weights: list[tuple[Tensor, Tensor]] = [(layer.weight, layer.bias) for layer in linears]
+        qkv, out, up, down = weights
         if activation == "quick_gelu":  # x sigmoid(ax) = silu(ax) / a, and SiLU is a single kernel.
             up, down = (
                 (up[0] * QUICK_GELU_SLOPE, up[1] * QUICK_GELU_SLOPE),

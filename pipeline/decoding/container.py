@@ -36,6 +36,8 @@ def naming_the_cause() -> Iterator[None]:
 
 
 class VideoFile:
+    _used: bool
+
     def __init__(self, path: str) -> None:
         self.path = path
         if missing := missing_bytes(path):

@@ -1,7 +1,7 @@
 """A decoded frame's pixels: as RGB, or packed as they are for the encoder's device to convert."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import av
 import numpy as np
@@ -89,7 +89,7 @@ class Converter:
             position = 0
             for index, plane in enumerate(shown.frame.planes):
                 width = plane.width * (2 if index and pixel_format.layout == "nv12" else 1)
-                rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, :width]
+                rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[:, :width]
                 out[position : position + rows.size].reshape(rows.shape)[:] = rows
                 position += rows.size
             return

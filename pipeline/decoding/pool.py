@@ -17,6 +17,7 @@ from ovpipe.pipeline.decoding.messages import SLOT_BYTES, Measured, Order, Setup
 from ovpipe.pipeline.decoding.pixels import PixelFormat
 
 POLL_SECONDS = 0.05
+NVDEC_LANES = 14  # Two for each engine of the largest GPUs, so that one decodes while the other waits.
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +76,7 @@ class DecoderPool:
         for worker in workers:
             worker.close()
 
-    def add_nvdec(self, gpu: int, lanes: int) -> None:
+    def add_nvdec(self, gpu: int, lanes: int = NVDEC_LANES) -> None:
         """All in one process, because each process would take turns at the GPU with the encoder."""
         self._lanes += Worker(replace(self.setup, decoder="nvdec", gpu=gpu), lanes).lanes
 

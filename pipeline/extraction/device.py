@@ -15,7 +15,6 @@ from ovpipe.pipeline.extraction.jobs import Machine
 from ovpipe.pipeline.extraction.meter import Meter
 from ovpipe.pipeline.extraction.preprocessing import Preprocessor
 
-NVDEC_LANES = 14  # Two for each engine of the largest GPUs, so that one decodes while the other waits.
 SETTLING_SECONDS = 3
 COMPILE_ABOVE_SECONDS = 90
 
@@ -58,7 +57,7 @@ class DeviceStage:
         if self._nvdec_unused and isinstance(event, Frames):
             geometry = event.pixel_format.geometry
             if geometry.width * geometry.height >= MIN_PIXELS:
-                self._pool.add_nvdec(self._device.index, NVDEC_LANES)
+                self._pool.add_nvdec(self._device.index)
                 self._nvdec_unused = False
 
     def _compiling_would_pay(self) -> bool:

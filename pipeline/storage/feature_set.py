@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from ovpipe.errors import InputError
@@ -65,4 +65,4 @@ class FeatureSet:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
-        return cls(**value | {"row_shape": tuple(value["row_shape"])})
+        return replace(cls(**value), row_shape=tuple(value["row_shape"]))

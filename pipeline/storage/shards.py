@@ -38,6 +38,10 @@ def reporting_damage(path: Path) -> Iterator[None]:
         raise DamagedStoreError(path, error) from error
 
 
+def checksum(values: np.ndarray) -> int:
+    return zlib.crc32(values.data)
+
+
 class Origin(NamedTuple):
     """The video that rows come from."""
 
@@ -82,7 +86,7 @@ class Piece(NamedTuple):
 
     def check(self, array: str, values: np.ndarray) -> np.ndarray:
         # Zarr reads a missing chunk as the fill value, so only a checksum of the values proves them whole.
-        if zlib.crc32(values) != getattr(self, f"{array}_crc"):
+        if checksum(values) != getattr(self, f"{array}_crc"):
             raise DamagedStoreError(self.shard.group, f"the {array} of {self.id!r} fail their checksum")
         return values
 
@@ -160,7 +164,7 @@ def write_shard(
             rows.first_row,
             len(rows.times),
             rows.last,
-            *map(zlib.crc32, (rows.features, rows.times)),
+            *map(checksum, (rows.features, rows.times)),
         )
         for rows in pieces
     ]

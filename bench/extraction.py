@@ -1,0 +1,144 @@
+"""Extraction speed beside its rivals and its limits, on the GPU if there is one. See docs/performance.md.
+
+The weights are seeded random numbers, which take as long as real ones and need no download.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import random_weights
+import workloads
+
+from ovpipe.models.encoders import find_encoder
+from ovpipe.pipeline.decoding.messages import Span, Task
+from ovpipe.pipeline.decoding.pool import Frames
+from ovpipe.pipeline.extraction.jobs import Machine
+
+ENCODERS = {"clip": random_weights.save_clip, "vivit": random_weights.save_videomae}
+COLUMNS = "encoder|workload|frames|ovpipe|serial loop|DataLoader|encoder alone|decoders alone"
+COLUMNS += "|x serial|x DataLoader|x DataLoader, whole run|of limit|whole run, s"
+LIMIT_SECONDS = 2
+
+
+class Timing(NamedTuple):
+    frames: int
+    steady_seconds: float
+    whole_seconds: float
+
+    @property
+    def rate(self):
+        return self.frames / self.steady_seconds
+
+
+def timed(*arguments):
+    began = time.monotonic()
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done, time.monotonic() - began
+
+
+def time_rival(rival, encoder, clips, folder, seconds):
+    (folder / "clips.json").write_text(json.dumps(clips))
+    done, whole = timed(Path(__file__).with_name("rivals.py"), rival, encoder, folder / "clips.json", seconds)
+    frames, steady = done.stdout.split()
+    return Timing(int(frames), float(steady), whole)
+
+
+def time_ovpipe(encoder, workload, clips):
+    folder = Path(clips[0][0]).parent
+    source = [folder]
+    if workload.windowed:
+        rating = {"count": 2, "description": "x", "start_time": 0, "end_time": 1, "split": "test"}
+        records = [
+            {"video_id": Path(path).stem, "timestamp_sec": (start + end) / 2, "ovr_annotations": [rating]}
+            for path, start, end in clips
+        ]
+        (folder / "ovr_ego4d.json").write_text(json.dumps(records))
+        source = ["ovr-ego4d", "--videos", folder, "--annotations", folder / "ovr_ego4d.json"]
+    with tempfile.TemporaryDirectory() as store:
+        done, whole = timed("-m", "ovpipe.cli", "features", *source, "--encoder", encoder, "--store", store)
+    print(*done.stderr.splitlines()[-2:], file=sys.stderr)
+    frames, rate = re.search(
+        r"Encoded ([\d]+) .* s, ([\d.]+) frames/s", re.sub(r"(?<=\d),", "", done.stderr)
+    ).groups()
+    return Timing(int(frames), int(frames) / float(rate), whole)
+
+
+def decoders_alone(spec, workload, folder, nvdec):
+    """Frames a second from ovpipe's own decoders, when nothing is done with the frames."""
+    rate = spec.fps * spec.frames_per_row
+    clips = workloads.make(workload, folder, 20_000)
+    frames = []
+    with Machine().decoders(spec, spec.fps) as pool:
+        if nvdec:
+            pool.add_nvdec(0)
+        for key, (path, start, end) in enumerate(clips):
+            pool.submit([Task(path, (Span(key, start, 0, int((end - start) * rate)),))])
+        while not pool.finished and (not frames or time.monotonic() < frames[0][0] + 2 * LIMIT_SECONDS):
+            frames += [(time.monotonic(), len(each.data)) for each in pool.poll() if isinstance(each, Frames)]
+    settled = frames[len(frames) // 3 :]  # The first part is the decoders starting.
+    return sum(count for _, count in settled[1:]) / (settled[-1][0] - settled[0][0])
+
+
+def main():
+    import torch
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--encoders", nargs="+", choices=ENCODERS, default=[*ENCODERS])
+    parser.add_argument("--workloads", nargs="+", choices=workloads.WORKLOADS, default=[*workloads.WORKLOADS])
+    parser.add_argument("--seconds", type=float, default=8, help="how long each job would take at the limit")
+    options = parser.parse_args()
+    chosen = [workloads.WORKLOADS[name] for name in options.workloads]
+    gpu = torch.cuda.is_available() and torch.cuda.get_device_name()
+    print(f"Frames a second on {gpu or 'the CPU'}, torch {torch.__version__}\n")
+    print(f"|{COLUMNS}|\n|{re.sub('[^|]+', '---', COLUMNS)}|", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        with ProcessPoolExecutor() as pool:
+            seeds = pool.map(workloads.seed, chosen, [folder] * len(chosen))
+            weights = {name: ENCODERS[name](folder / name) for name in options.encoders}
+            list(seeds)
+        for name, encoder in weights.items():
+            spec = find_encoder(str(encoder))
+            alone = time_rival("encoder", encoder, [], folder, LIMIT_SECONDS).rate
+            for workload in chosen:
+                decoders = decoders_alone(spec, workload, folder, nvdec=gpu)
+                limit = min(alone, decoders)
+                clips = workloads.make(
+                    workload, folder, options.seconds * limit / spec.fps / spec.frames_per_row
+                )
+                ours = time_ovpipe(encoder, workload, clips)
+                serial, loader = (
+                    time_rival(rival, encoder, clips, folder, LIMIT_SECONDS) for rival in ("serial", "loader")
+                )
+                rates = [ours.rate, serial.rate, loader.rate, alone, decoders]
+                ratios = [
+                    ours.rate / serial.rate,
+                    ours.rate / loader.rate,
+                    loader.whole_seconds / ours.whole_seconds,
+                ]
+                cells = [
+                    name,
+                    workload.name,
+                    f"{ours.frames:,}",
+                    *(f"{rate:,.{int(rate < 100)}f}" for rate in rates),
+                ]
+                cells += [
+                    *(f"{ratio:.2f}" for ratio in ratios),
+                    f"{ours.rate / limit:.0%}",
+                    f"{ours.whole_seconds:.1f}",
+                ]
+                print(f"|{'|'.join(cells)}|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
