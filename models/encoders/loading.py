@@ -13,8 +13,8 @@ from torch.overrides import TorchFunctionMode
 from ovpipe.errors import InputError
 
 
-class SkipRandomInit(TorchFunctionMode):
-    """Leaves new parameters unfilled. Drawing numbers that a strict load then replaces takes seconds."""
+class QuickLoad(TorchFunctionMode):
+    """For a strict load: no random numbers that it would replace, and no copies of the file's tensors."""
 
     FILLS = frozenset({"uniform_", "normal_", "kaiming_uniform_"})
 
@@ -23,6 +23,13 @@ class SkipRandomInit(TorchFunctionMode):
     ) -> Any:
         if getattr(func, "__name__", None) in self.FILLS:
             return args[0] if args else kwargs["tensor"]
+        if (
+            func is torch.Tensor.copy_
+            and isinstance(args[0], torch.nn.Parameter)
+            and args[0].shape == args[1].shape
+        ):
+            args[0].data = args[1].to(args[0].dtype)
+            return args[0]
         return func(*args, **(kwargs or {}))
 
 

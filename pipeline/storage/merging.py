@@ -52,7 +52,7 @@ def merge_small_shards(shelf: Shelf) -> None:
 def rewrite(shelf: Shelf, index: Index, shards: list[Shard]) -> None:
     """Replace shards with one that holds what the index still wants of them."""
     current = index.pieces_by_shard()
-    pieces = [load() for shard in shards for _, load in shard.loaders(current.get(shard, []))]
+    pieces = [piece.load() for shard in shards for piece in current.get(shard, [])]
     failures = {
         Origin(video, index.entries[video].version, ""): why for video, why in index.failures().items()
     }

@@ -3,9 +3,9 @@
 import secrets
 import shutil
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -82,13 +82,16 @@ class Piece(NamedTuple):
 
     def read(self, array: str) -> np.ndarray:
         """The piece's `features` or `times`."""
-        return self.check(array, self.shard.read(array, slice(self.offset, self.offset + self.rows)))
-
-    def check(self, array: str, values: np.ndarray) -> np.ndarray:
+        values = self.shard.read(array, self.offset, self.offset + self.rows)
         # Zarr reads a missing chunk as the fill value, so only a checksum of the values proves them whole.
         if checksum(values) != getattr(self, f"{array}_crc"):
             raise DamagedStoreError(self.shard.group, f"the {array} of {self.id!r} fail their checksum")
         return values
+
+    def load(self) -> Rows:
+        return Rows(
+            Origin(self.id, self.version, self.path), self.first_row, self.last, *map(self.read, ARRAYS)
+        )
 
 
 class Shard:
@@ -110,23 +113,14 @@ class Shard:
             shards = [self] * len(columns[0])
             return list(map(Piece._make, zip(*columns, offsets, shards, strict=False))), index["failures"]
 
-    def read(self, array: str, rows: slice = slice(None)) -> np.ndarray:
+    def read(self, array: str, first: int, stop: int) -> np.ndarray:
         with reporting_damage(self.group):
-            return np.ascontiguousarray(self._arrays[array][rows])
-
-    def loaders(self, pieces: Sequence[Piece]) -> Iterator[tuple[Piece, Callable[[], Rows]]]:
-        """For many pieces at once: one read serves them all, unless the shard is damaged somewhere."""
-        try:
-            whole = {array: self.read(array) for array in ARRAYS} if pieces else {}
-        except DamagedStoreError:
-            whole = {}
-
-        def load(piece: Piece) -> Rows:
-            rows = slice(piece.offset, piece.offset + piece.rows)
-            arrays = [piece.check(name, whole[name][rows]) if whole else piece.read(name) for name in ARRAYS]
-            return Rows(Origin(piece.id, piece.version, piece.path), piece.first_row, piece.last, *arrays)
-
-        return ((piece, partial(load, piece)) for piece in pieces)
+            values = self._arrays[array]
+            chunk = values.chunks[0]
+            start = first // chunk * chunk
+            return _read_chunks(self, array, start, -(-stop // chunk) * chunk)[
+                first - start : stop - start
+            ].copy()
 
     def bytes_on_disk(self) -> int:
         try:
@@ -143,6 +137,12 @@ class Shard:
         import zarr
 
         return {name: zarr.open_array(self.group / name, mode="r") for name in ARRAYS}
+
+
+@lru_cache(maxsize=8)
+def _read_chunks(shard: Shard, array: str, first: int, stop: int) -> np.ndarray:
+    """A read from Zarr takes a millisecond however small it is, and short videos share their chunks."""
+    return shard._arrays[array][first:stop]
 
 
 def list_shards(folder: Path) -> list[Shard]:
@@ -197,7 +197,7 @@ def _write_group(path: Path, pieces: Sequence[Rows]) -> None:
             chunks=(chunk, *row_shape),
             shards=(-(-rows // chunk) * chunk, *row_shape),  # One file an array.
             chunk_key_encoding={"name": "default", "separator": "."},
-            compressors=[BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"), Crc32cCodec()],
+            compressors=[BloscCodec(cname="lz4", clevel=5, shuffle="bitshuffle"), Crc32cCodec()],
             fill_value=np.nan,
         )
         array[:] = values

@@ -6,7 +6,7 @@ from pathlib import Path
 from ovpipe.pipeline.storage.index import Index
 from ovpipe.pipeline.storage.layout import DEFAULT_STORE, Shelf, list_shelves
 from ovpipe.pipeline.storage.merging import exclusively, rewrite
-from ovpipe.pipeline.storage.shards import DamagedStoreError, Piece, Shard, list_shards
+from ovpipe.pipeline.storage.shards import DamagedStoreError, Piece, list_shards
 
 
 @dataclass
@@ -35,7 +35,7 @@ def _verify(shelf: Shelf, outcome: Verification) -> None:
             outcome.damaged_shards.append(str(shard.index))
             shard.index.rename(f"{shard.index}.damaged")
     for shard, pieces in index.pieces_by_shard().items():
-        lost = _damaged(shard, pieces)
+        lost = [piece for piece in pieces if not _is_whole(piece)]
         if lost:
             outcome.damaged_shards.append(str(shard.group))
             for piece in lost:
@@ -47,11 +47,9 @@ def _verify(shelf: Shelf, outcome: Verification) -> None:
             rewrite(shelf, index, [shard])
 
 
-def _damaged(shard: Shard, pieces: list[Piece]) -> list[Piece]:
-    lost = []
-    for piece, load in shard.loaders(pieces):
-        try:
-            load()
-        except DamagedStoreError:
-            lost.append(piece)
-    return lost
+def _is_whole(piece: Piece) -> bool:
+    try:
+        piece.load()
+    except DamagedStoreError:
+        return False
+    return True

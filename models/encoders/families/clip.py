@@ -60,9 +60,9 @@ class Clip(EncoderSpec):
     def load_both_towers(self) -> Any:
         import open_clip
 
-        from ovpipe.models.encoders.loading import SkipRandomInit, reporting_bad_weights
+        from ovpipe.models.encoders.loading import QuickLoad, reporting_bad_weights
 
-        with reporting_bad_weights(self.source.path(self.weights_file)), SkipRandomInit():
+        with reporting_bad_weights(self.source.path(self.weights_file)), QuickLoad():
             model = open_clip.create_model(self.open_clip_name, require_pretrained=True)
         return model.eval().requires_grad_(False)
 
