@@ -8,12 +8,13 @@ import dataclasses
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from math import isfinite
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from ovpipe.errors import InputError
+
+RECIPES = Path(__file__).parents[2] / "manifests" / "recipes"
 
 Recipe = TypeVar("Recipe")
 
@@ -86,13 +87,8 @@ def _convert(kind: Any, value: Any, name: str) -> Any:
     raise InputError(f"The setting {name} must be {expected}, not {value!r}.")
 
 
-def _built_in(model: str) -> dict[str, Any]:
-    folder = files("ovpipe.manifests") / "recipes" / model
-    return {file.name.removesuffix(".toml"): file for file in folder.iterdir() if file.name.endswith(".toml")}
-
-
 def _read_table(model: str, name: str) -> dict[str, Any]:
-    built_in = _built_in(model)
+    built_in = {file.stem: file for file in (RECIPES / model).glob("*.toml")}
     choices = ", ".join(sorted(built_in))
     file = built_in.get(name, Path(name))
     if not file.is_file():
