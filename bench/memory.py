@@ -35,9 +35,8 @@ def main():
             workloads.repeat(seed, video, minutes * 60 // workloads.SEED_SECONDS)
             features = ["features", video, "--encoder", encoder, "--store", Path(scratch, "store")]
             peaks[minutes] = peak_bytes([sys.executable, "-m", "ovpipe.cli", *map(str, features)])
-    print(
-        f"6 minutes: {peaks[6] / 1e6:,.0f} MB. 60 minutes: {peaks[60] / 1e6:,.0f} MB. Ratio {peaks[60] / peaks[6]:.2f}."
-    )
+    print(f"6 minutes: {peaks[6] / 1e6:,.0f} MB. 60 minutes: {peaks[60] / 1e6:,.0f} MB.")
+    print(f"Ratio: {peaks[60] / peaks[6]:.2f}.")
 
 
 if __name__ == "__main__":

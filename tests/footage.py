@@ -23,13 +23,17 @@ def read_number(rgb):
     return int((rgb[rgb.shape[0] // 4, columns, 1] > 125) @ (1 << np.arange(BITS)))
 
 
-def write_numbered(path, ticks, *, rate=30, codec="libx264", options=None, size=(96, 64)):
+def write_numbered(
+    path, ticks, *, rate=30, codec="libx264", options=None, size=(96, 64), degrees=0, mirrored=False
+):
     """Frame i is shown from ticks[i] / rate seconds. A number stands for that many evenly spaced frames."""
     ticks = range(ticks) if isinstance(ticks, int) else ticks
     with av.open(str(path), "w") as container:
         usual = {"g": "25", "bf": "3", "b_strategy": "0", "sc_threshold": "0"} if codec == "libx264" else {}
         stream = container.add_stream(codec, rate, usual | (options or {}))
         stream.width, stream.height = size
+        if degrees or mirrored:
+            stream.set_display_rotation(degrees, hflip=mirrored)
         for number, tick in enumerate(ticks):
             frame = av.VideoFrame.from_ndarray(numbered_frame(number, *size))
             frame.pts, frame.time_base = int(tick), 1 / Fraction(rate)

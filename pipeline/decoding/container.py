@@ -11,6 +11,7 @@ import av
 from av.stream import Disposition
 
 from ovpipe.errors import InputError
+from ovpipe.pipeline.decoding.geometry import Orientation
 from ovpipe.pipeline.decoding.truncation import missing_bytes
 
 MAX_HOURS = 100
@@ -36,7 +37,8 @@ def naming_the_cause() -> Iterator[None]:
 
 
 class VideoFile:
-    _used: bool
+    used: bool
+    """Whether any packet has been read since the file was opened."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -61,6 +63,8 @@ class VideoFile:
         stated = self.stream.sample_aspect_ratio
         self.pixel_aspect = stated if stated != context.sample_aspect_ratio else None
         """Set when the container overrides the codec."""
+        self.orientation: Orientation | None = None
+        """Known once the stream's own decoder has given a frame, as PyAV shows it nowhere else."""
         if self.seekable and self.duration > MAX_HOURS * 3600:
             raise DecodeError(f"too long: {self.duration / 3600:.0f} hours, and the limit is {MAX_HOURS}")
         if max(context.width, context.height) > MAX_SIDE:
@@ -78,10 +82,10 @@ class VideoFile:
         """The video's packets from a keyframe: the one before `tick`, or else the first."""
         if tick is not None:
             self.container.seek(tick, stream=self.stream)
-        elif self._used:
+        elif self.used:
             self.container.close()  # A seek to the start can land after it; opening again cannot.
             self._open()
-        self._used = True
+        self.used = True
         return self._from_keyframe()
 
     def _from_keyframe(self) -> Iterator[av.Packet]:
@@ -108,7 +112,7 @@ class VideoFile:
         if stream.codec_context is None:
             raise DecodeError("unsupported: FFmpeg has no decoder for this video stream")
         self.stream = cast(av.VideoStream, stream)
-        self._used = False
+        self.used = False
 
     def _find_zero(self) -> Fraction:
         start = Fraction(self.container.start_time or 0, av.time_base)

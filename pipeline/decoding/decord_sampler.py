@@ -25,8 +25,7 @@ class DecordSampler(Sampler):
         opening = next(Sampler(self.on_packet).sample(file, clock, first), None)
         if opening is None:
             return
-        converter = Converter()
-        if converter.geometry(opening) != Geometry(opening.frame.width, opening.frame.height):
+        if opening.geometry != Geometry(opening.frame.width, opening.frame.height):
             raise HandOver
         reader = decord.VideoReader(file.path, num_threads=1)
         if len(reader) != len(starts):
@@ -38,9 +37,9 @@ class DecordSampler(Sampler):
             index = max(0, bisect_right(starts, clock.tick(sample)) - 1)
             rgb = reader[index].asnumpy()
             # decord has its own, older FFmpeg, which ignores some colour tags.
-            if sample == first and not np.array_equal(rgb, converter.rgb(opening.frame)):
+            if sample == first and not np.array_equal(rgb, Converter().rgb(opening.frame)):
                 raise HandOver
-            yield Shown(av.VideoFrame.from_ndarray(rgb), starts[index], end, 1.0)
+            yield Shown(av.VideoFrame.from_ndarray(rgb), starts[index], end, opening.geometry)
 
     def _frame_times(self, file: VideoFile) -> tuple[list[int], int]:
         """decord miscounts where an edit list hides frames, and misorders H.264 outside MP4."""

@@ -6,7 +6,6 @@ from itertools import islice
 from typing import cast
 
 import av
-import numpy as np
 from av.codec.hwaccel import HWAccel
 from av.video.reformatter import VideoReformatter
 
@@ -19,9 +18,9 @@ from ovpipe.pipeline.decoding.timeline import Shown
 
 CODECS = ("h264", "hevc", "vp9")  # Their standards fix every bit of the output.
 MIN_PIXELS = 640 * 360
-CHECKED_SAMPLES = 3
+CHECKED_SAMPLES = 4
 
-_checked: set[tuple[str, int, int]] = set()
+_proven: set[str] = set()
 
 
 class NvdecSampler(Sampler):
@@ -30,6 +29,7 @@ class NvdecSampler(Sampler):
         self._gpu = gpu
         self._context: av.VideoCodecContext | None = None
         self._parameters: object = None
+        self._checked_file: VideoFile | None = None
 
     def sample(self, file: VideoFile, clock: Clock, first: int) -> Iterator[Shown]:
         stated = file.stream.codec_context
@@ -37,10 +37,9 @@ class NvdecSampler(Sampler):
             file.seekable and stated.name in CODECS and stated.pix_fmt in PLANAR and file.pixels >= MIN_PIXELS
         ):
             raise HandOver
-        kind = stated.name, stated.width, stated.height
-        if kind not in _checked:
-            self._check(file, clock, first)
-            _checked.add(kind)
+        if file is not self._checked_file:
+            self._check(file)
+            self._checked_file = file
         return self._downloaded(file, clock, first)
 
     def context(self, file: VideoFile) -> av.VideoCodecContext:
@@ -63,25 +62,26 @@ class NvdecSampler(Sampler):
         try:
             return cast(av.VideoCodecContext, av.CodecContext.create(codec, "r", hwaccel=device))
         except av.FFmpegError as error:
-            raise StepAside(f"NVDEC could not start ({error.strerror})") from error
+            raise StepAside(f"it could not start ({error.strerror})") from error
 
     def _downloaded(self, file: VideoFile, clock: Clock, first: int) -> Iterator[Shown]:
         reformatter = VideoReformatter()
         for shown in super().sample(file, clock, first):
-            frame = reformatter.reformat(shown.frame, format="nv12", threads=1)
-            frame.pts = shown.frame.pts
-            yield replace(shown, frame=frame)
+            yield replace(shown, frame=reformatter.reformat(shown.frame, format="nv12", threads=1))
 
-    def _check(self, file: VideoFile, clock: Clock, first: int) -> None:
-        def opening(frames: Iterator[Shown]) -> list[tuple[object, np.ndarray]]:
-            converter = Converter()
-            return [
-                ((shown.start, converter.geometry(shown)), converter.rgb(shown.frame))
-                for shown in islice(frames, CHECKED_SAMPLES)
-            ]
+    def _check(self, file: VideoFile) -> None:
+        """Compare with the CPU: a codec's first file for a second, and every other on its first frame.
 
-        expected = opening(Sampler(self.on_packet).sample(file, clock, first))
-        actual = opening(self._downloaded(file, clock, first))
-        same = (a[0] == b[0] and np.array_equal(a[1], b[1]) for a, b in zip(expected, actual, strict=True))
-        if len(actual) != len(expected) or not all(same):
-            raise StepAside(f"NVDEC disagrees with the CPU on {file.path}")
+        The CPU goes first, because that is also how a file's rotation becomes known.
+        """
+        codec, clock = file.stream.codec_context.name, Clock(file, CHECKED_SAMPLES)
+
+        def opening(frames: Iterator[Shown]) -> list[object]:
+            chosen = islice(frames, 1 if codec in _proven else CHECKED_SAMPLES)
+            return [(shown.start, shown.geometry, Converter().rgb(shown.frame).tobytes()) for shown in chosen]
+
+        if opening(Sampler(self.on_packet).sample(file, clock, 0)) != opening(
+            self._downloaded(file, clock, 0)
+        ):
+            raise HandOver if codec in _proven else StepAside(f"it disagrees with the CPU on {file.path}")
+        _proven.add(codec)

@@ -9,7 +9,7 @@ from av.video.reformatter import ColorPrimaries, ColorRange, VideoReformatter
 from PIL import Image
 
 from ovpipe.models.encoders import Framing
-from ovpipe.pipeline.decoding.geometry import Geometry, Orientation
+from ovpipe.pipeline.decoding.geometry import Geometry
 from ovpipe.pipeline.decoding.hdr import HLG, PQ, tone_map
 from ovpipe.pipeline.decoding.timeline import Shown
 
@@ -37,18 +37,10 @@ class PixelFormat:
 
 
 class Converter:
-    """Serves the frames of one video."""
+    """Keeps FFmpeg's scaler from frame to frame."""
 
     def __init__(self) -> None:
         self._reformatter = VideoReformatter()
-        self._orientation: Orientation | None = None
-
-    def geometry(self, shown: Shown) -> Geometry:
-        frame = shown.frame
-        if self._orientation is None:
-            matrix = frame.side_data.get("DISPLAYMATRIX")
-            self._orientation = Orientation.from_display_matrix(bytes(matrix)) if matrix else Orientation()
-        return Geometry(frame.width, frame.height, shown.pixel_aspect, self._orientation)
 
     def rgb(self, frame: av.VideoFrame) -> np.ndarray:
         """PyAV's default conversion, as stored. It alone defines a frame's colours."""
@@ -61,14 +53,14 @@ class Converter:
         return np.asarray(Image.fromarray(rgb).filter(table))
 
     def for_display(self, shown: Shown) -> np.ndarray:
-        geometry = self.geometry(shown)
+        geometry = shown.geometry
         width, height = geometry.display_size()
         image = geometry.upright(Image.fromarray(self.rgb(shown.frame)))
         return np.asarray(image.resize((round(width), round(height))))
 
     def choose_format(self, shown: Shown, framing: Framing, most_bytes: int) -> PixelFormat:
         """The format that leaves the most work to the device, within `most_bytes` a frame."""
-        frame, geometry = shown.frame, self.geometry(shown)
+        frame, geometry = shown.frame, shown.geometry
         layout = PLANAR.get(frame.format.name)
         if (
             layout
@@ -95,7 +87,7 @@ class Converter:
             return
         rgb = self.rgb(shown.frame)
         if pixel_format.layout == "framed":
-            rgb = self.geometry(shown).frame(rgb, framing)
+            rgb = shown.geometry.frame(rgb, framing)
         out.reshape(rgb.shape)[:] = rgb
 
 

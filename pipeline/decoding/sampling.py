@@ -53,17 +53,18 @@ class Sampler:
 
     def _frames_from(self, file: VideoFile, clock: Clock, sample: int) -> Iterator[Shown]:
         """Frames from one that is on screen no later than the sample, or else from the first."""
-        target = clock.tick(sample)
-        if file.seekable:
+        opening = file.stream.start_time or 0
+        target = max(clock.tick(sample), opening)
+        if file.seekable and (file.used or target > opening):
             # An index can point too late: by decode time, or at a keyframe that takes time to clear up.
             for attempt in count():
-                tick = target - int((4**attempt - 1) / file.time_base)
-                if tick <= (file.stream.start_time or 0):
-                    break
+                tick = max(target - int((4**attempt - 1) / file.time_base), opening)
                 frames = self._decode(file, clock, sample, tick)
                 shown = next(frames, None)
-                if shown is not None and shown.start <= target:
+                if shown is not None and shown.start <= (target if tick > opening else opening):
                     return chain([shown], frames)
+                if tick == opening:
+                    break
         return self._decode(file, clock, sample, None)
 
     def _decode(self, file: VideoFile, clock: Clock, sample: int, tick: int | None) -> Iterator[Shown]:

@@ -11,6 +11,7 @@ from typing import cast
 import av
 
 from ovpipe.pipeline.decoding.container import MAX_HOURS, DecodeError, VideoFile
+from ovpipe.pipeline.decoding.geometry import Geometry, Orientation
 
 LOOKAHEAD_PACKETS = 17  # No codec reorders more than 16 frames.
 MAX_STUMBLE_SECONDS = 0.5  # Muxers misdate a few frames, and then recover.
@@ -23,7 +24,7 @@ class Shown:
     start: int | Fraction
     """In the stream's ticks, as is `end`. The next frame's start overrides `end`."""
     end: int | Fraction
-    pixel_aspect: float
+    geometry: Geometry
 
 
 def mark_needed(
@@ -67,7 +68,10 @@ def decode(
             )
         if frame.width == context.width:  # At a change of size the decoder is ahead of the frames it gives.
             aspect = float(file.pixel_aspect or context.sample_aspect_ratio or 1)
-        yield Shown(frame, start, end, aspect)
+        if file.orientation is None:
+            matrix = frame.side_data.get("DISPLAYMATRIX")
+            file.orientation = Orientation.from_display_matrix(bytes(matrix)) if matrix else Orientation()
+        yield Shown(frame, start, end, Geometry(frame.width, frame.height, aspect, file.orientation))
 
 
 def _frames(

@@ -72,13 +72,7 @@ def test_frames_are_upright(made, name):
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
 def test_mirrored_frames_are_upright(tmp_path, degrees):
-    plain = write_numbered(tmp_path / "plain.mp4", 2)
-    turn = np.radians(degrees)
-    a, b, c, d = (np.array([-np.cos(turn), -np.sin(turn), -np.sin(turn), np.cos(turn)]) * 65536).round()
-    content = plain.read_bytes()
-    at = content.index(b"tkhd") + 44
-    matrix = np.array([a, b, 0, c, d], ">i4").tobytes()
-    (tmp_path / "mirrored.mp4").write_bytes(content[:at] + matrix + content[at + 20 :])
+    write_numbered(tmp_path / "mirrored.mp4", 2, degrees=degrees, mirrored=True)
     ours = frames(tmp_path / "mirrored.mp4")
     assert distance(ours, by_ffmpeg(tmp_path / "mirrored.mp4", ours.shape)) < 1.5
 

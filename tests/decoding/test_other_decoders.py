@@ -66,12 +66,12 @@ class WithoutHardware(nvdec.NvdecSampler):
 
 def pixels(sampler, path):
     with VideoFile(str(path)) as file:
-        return np.stack([Converter().rgb(shown.frame) for shown in sampler.sample(file, Clock(file, 4), 0)])
+        return np.stack([Converter().for_display(shown) for shown in sampler.sample(file, Clock(file, 4), 0)])
 
 
 @pytest.fixture(autouse=True)
 def nothing_checked_yet(monkeypatch):
-    monkeypatch.setattr(nvdec, "_checked", set())
+    monkeypatch.setattr(nvdec, "_proven", set())
 
 
 def test_a_shared_decoder_keeps_nothing_of_the_file_before(tmp_path):
@@ -83,6 +83,13 @@ def test_a_shared_decoder_keeps_nothing_of_the_file_before(tmp_path):
     for path in paths:
         assert np.array_equal(pixels(sampler, path), pixels(Sampler(), path))
     assert sampler.made < len(paths)
+
+
+def test_a_shared_decoder_turns_each_file_its_own_way(tmp_path):
+    sampler = WithoutHardware(lambda: None, 0)
+    for degrees, shape in [(0, (480, 768)), (90, (768, 480)), (0, (480, 768))]:
+        path = write_numbered(tmp_path / f"{degrees}.mp4", 3, size=LARGE, degrees=degrees)
+        assert pixels(sampler, path).shape[1:3] == shape
 
 
 def test_nvdec_steps_aside_when_it_disagrees(tmp_path):
