@@ -145,6 +145,11 @@ def test_a_folder_without_weights_and_an_unknown_name_are_errors(tiny_clip, tmp_
         find_encoder("clipp")
 
 
+def test_the_default_feature_set_keeps_its_released_name():
+    """Under a new name, every user's store would be extracted again."""
+    assert FeatureSet.of(find_encoder("clip")).name == "clip-4fps-823fa5b52557"
+
+
 def test_the_feature_set_follows_the_numbers_and_not_the_name(tiny_clip, tmp_path):
     original = FeatureSet.of(find_encoder(tiny_clip))
     copy = Path(shutil.copytree(tiny_clip, tmp_path / "copy"))

@@ -1,11 +1,10 @@
-import gzip
-import json
+import re
 import shutil
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
-import zarr
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,6 +17,7 @@ from ovpipe.pipeline.storage.layout import make_shelf
 from ovpipe.pipeline.storage.shards import Origin, Rows
 from ovpipe.pipeline.storage.writing import Writer
 
+TESTS = Path(__file__).parents[1]
 FEATURES = FeatureSet(encoder="test", weights="w", fps=4.0, row_shape=(8,))
 DATASET = Dataset("set", (Video("a", split="train", annotations=(Annotation("x", 1, 2, cycles=((1, 2),)),)),))
 
@@ -177,10 +177,20 @@ def test_other_folders_and_newer_formats_are_refused(tmp_path):
         open_store(tmp_path)
 
 
-def test_plain_zarr_reads_a_shard(tmp_path):
-    save_features(tmp_path, DATASET, FEATURES, {"a": rows(2), "b": rows(3, 1)})
-    (index,) = tmp_path.rglob("*.index.json.gz")
-    pieces = json.loads(gzip.decompress(index.read_bytes()))["pieces"]
-    group = zarr.open_group(str(index).replace(".index.json.gz", ".zarr"), mode="r")
-    assert (pieces["id"], pieces["rows"]) == (["a", "b"], [2, 3])
-    assert np.array_equal(group["features"][2:5], rows(3, 1)[0])
+def test_the_manual_shows_how_to_read_a_store_with_plain_zarr(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "PIECE_BYTES", 2 * FEATURES.row_bytes)
+    save_features(tmp_path, DATASET, FEATURES, {"b": rows(9)})
+    save_features(tmp_path, DATASET, FEATURES, {"a": rows(2), "b": rows(5, 1)})
+    manual, names = (TESTS.parent / "docs/store.md").read_text(), {}
+    exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[-1], names)
+    assert np.array_equal(names["read_video"](tmp_path / "set" / FEATURES.name, "b"), rows(5, 1)[0])
+
+
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    """The archive was written by the first release. It is never to be made again."""
+    shutil.unpack_archive(TESTS / "storage/format-1.zip", tmp_path)
+    store = open_store(tmp_path)
+    assert (store.dataset, store.feature_set.name) == (DATASET, FEATURES.name)
+    assert store["a"].features.tolist() == np.arange(24).reshape(3, 8).tolist()
+    assert store["a"].times.tolist() == [0, 0.25, 0.5]
+    assert store_status(tmp_path)[0].failed == {"b": "empty"}

@@ -1,0 +1,103 @@
+"""The command as a user meets it: output, exit status, and no traceback."""
+
+import json
+import logging
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from footage import write_numbered
+
+from ovpipe import cli
+
+
+@pytest.fixture
+def ovpipe(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process, and gives its exit status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("handlers", "propagate", "level"):
+        logger = logging.getLogger("ovpipe")
+        monkeypatch.setattr(logger, name, getattr(logger, name))
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ovpipe", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def clips(tmp_path):
+    (tmp_path / "clips").mkdir()
+    write_numbered(tmp_path / "clips/[bold]a.mp4", 30)
+    return tmp_path / "clips"
+
+
+def test_extracting_and_asking_for_the_status(ovpipe, clips, tiny_clip):
+    (clips / "b.mp4").touch()
+    code, out, err = ovpipe("features", clips, "--encoder", tiny_clip)
+    assert (code, out) == (1, "1 extracted, 0 already stored, 1 failed, 0 missing.\n")
+    assert err.index("Expecting about") < err.index("b.mp4 failed. empty") < err.index("The limit was")
+    assert "failed b: empty" in ovpipe("status")[1]
+    (status,) = json.loads(ovpipe("status", "--json")[1])
+    assert (status["dataset"], status["videos"], status["rows"]) == ("clips", 1, 4)
+    assert ovpipe("verify")[:2] == (0, "1 shards checked, 0 damaged.\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "videos", "annotations", "missing"),
+    [
+        ("thumos", "thumos14", "thumos14/official", 411),
+        ("activitynet", "activitynet", "activitynet/v1-3", 19_226),
+    ],
+)
+def test_built_in_datasets_run_on_their_real_videos(
+    ovpipe, data, tiny_clip, name, videos, annotations, missing
+):
+    places = ["--videos", data / "videos" / videos, "--annotations", data / "annotations" / annotations]
+    code, out, _ = ovpipe("features", name, *places, "--encoder", tiny_clip)
+    assert (code, out) == (0, f"2 extracted, 0 already stored, 0 failed, {missing:,} missing.\n")
+    assert ovpipe("status", "--missing")[1].count("\n  missing ") == missing
+
+
+def test_importing(ovpipe, tmp_path):
+    (tmp_path / "i3d").mkdir()
+    np.save(tmp_path / "i3d/a.npy", np.ones((3, 5)))
+    assert ovpipe("import", "i3d", "--encoder", "i3d", "--fps", 2)[:2] == (
+        0,
+        "1 imported, 0 already stored, 0 failed.\n",
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ("features thumos", "crcv.ucf.edu"),
+        ("features nowhere", "nowhere"),
+        ("features clips --encoder clipp", "clip-b32"),
+        ("features clips --encoder TINY --fps 0", "above 0"),
+        ("features clips --encoder TINY --fps nan", "above 0"),
+        ("features clips --encoder TINY --grid 7", "Leave --grid out"),
+        ("features clips --encoder TINY --device cuda:99", "Choose among: cpu"),
+        ("features clips --encoder TINY --workers 0", "1 to 64"),
+        ("features clips --encoder TINY --store clips", "not a store"),
+        ("status", "ovpipe features"),
+        ("import clips --encoder x --fps 1", "no .npy"),
+    ],
+)
+def test_a_mistake_gets_advice(ovpipe, clips, tiny_clip, arguments, advice):
+    code, out, err = ovpipe(*arguments.replace("TINY", tiny_clip).split())
+    assert (code, out) == (2, "")
+    assert advice in err
+
+
+def test_help_and_an_idle_rerun_do_not_import_torch(ovpipe, clips, tiny_clip):
+    ovpipe("features", clips, "--encoder", tiny_clip)
+    for arguments in (["--help"], ["features", clips, "--encoder", tiny_clip], ["status"]):
+        command = [sys.executable, "-X", "importtime", "-m", "ovpipe.cli", *arguments]
+        imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        assert " typer\n" in imports
+        assert " torch\n" not in imports
