@@ -1,0 +1,56 @@
+"""The whole network: temporal encoder, concept projection, localiser."""
+
+from typing import NamedTuple
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ovpipe.models.csp.localisers import MaskLocaliser, Proposals, PyramidLocaliser
+from ovpipe.models.csp.projection import ConceptInteraction, project
+from ovpipe.models.csp.settings import Architecture
+from ovpipe.models.csp.temporal import TemporalEncoder
+
+
+class Output(NamedTuple):
+    concept_features: Tensor
+    """(batch, steps, concepts), or the video features when there is no projection."""
+    mask_logits: Tensor
+    """(batch, steps)"""
+    proposals: Proposals | None
+
+
+class Csp(nn.Module):
+    """Knows no class: it finds actions, and CLIP names them."""
+
+    concepts: Tensor
+
+    def __init__(self, settings: Architecture, concepts: Tensor) -> None:
+        super().__init__()
+        self.settings = settings
+        self.register_buffer("concepts", F.normalize(concepts, dim=-1))  # Eq. 2 and 3
+        self.encoder = TemporalEncoder(settings, concepts.shape[1])
+        width = self.encoder.width
+        self.channels = width if settings.projection == "none" else len(concepts)
+        interacts, pyramid = settings.projection == "interaction", settings.localiser == "pyramid"
+        self.interaction = ConceptInteraction(width, settings.heads) if interacts else None
+        self.narrow = nn.Linear(self.channels, width) if pyramid and settings.projection != "none" else None
+        self.localiser = PyramidLocaliser(settings, width) if pyramid else MaskLocaliser(self.channels)
+
+    def forward(self, frames: Tensor, valid: Tensor, video_mean: Tensor) -> Output:
+        """Unit-length frames (batch, steps, D), which steps are not padding, and each video's mean frame."""
+        video = self.encoder(frames, valid, video_mean)
+        features = self.concept_features(video, valid) * valid[..., None]
+        steps = features
+        if self.narrow is not None:  # Scaled, or thousands of correlated channels would swamp the rest.
+            steps = video + self.narrow(features) / self.channels**0.5
+        return Output(features, *self.localiser(steps))
+
+    def concept_features(self, video: Tensor, valid: Tensor) -> Tensor:
+        if self.settings.projection == "none":
+            return video
+        # CLIP's texts share most of their direction. What tells them apart is the rest.
+        distinct = F.normalize(self.concepts - self.concepts.mean(dim=0), dim=-1)
+        concepts = self.encoder.embed(distinct * distinct.shape[1] ** 0.5)
+        if self.interaction is not None:
+            concepts = self.interaction(concepts, video, valid)
+        return project(video, concepts)

@@ -1,0 +1,55 @@
+"""The settings of the network and of its losses. The defaults follow the paper."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ovpipe.errors import InputError
+
+
+@dataclass(frozen=True)
+class Architecture:
+    width: int = 0
+    """Zero keeps the features as wide as CLIP made them."""
+    centre: bool = False
+    """Subtract the video's mean feature, which mostly describes the scene."""
+    neighbours: int = 0
+    """Tell each step how like it this many steps on either side are."""
+    convolutions: int = 0
+    """Convolutions before the transformer. Without them, it gets sinusoidal positions."""
+    transformer_layers: int = 2
+    heads: int = 8
+    projection: Literal["interaction", "dot", "none"] = "interaction"
+    localiser: Literal["mask", "pyramid"] = "mask"
+    """`mask` thresholds the actionness. `pyramid` also regresses boundaries, at `levels` scales."""
+    levels: int = 5
+    dropout: float = 0.1
+    input_dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.heads < 1 or self.width % self.heads:
+            raise InputError(f"model.heads must divide model.width {self.width}, and {self.heads} does not.")
+        if self.levels < 1:
+            raise InputError("model.levels must be 1 or more.")
+        if max(self.dropout, self.input_dropout) >= 1:
+            raise InputError("model.dropout and model.input_dropout must be below 1.")
+
+
+@dataclass(frozen=True)
+class Losses:
+    contrastive: Literal["mutual", "mutual-squared", "cross-entropy", "infonce", "none"] = "mutual"
+    contrastive_weight: float = 1.0
+    mask_weight: float = 1.0
+    class_weight: float = 0.2
+
+
+@dataclass(frozen=True)
+class Classifier:
+    scale: float = 100.0
+    """Turns cosines into logits. CLIP's own is 100."""
+    pooling: Literal["mask", "mean"] = "mask"
+    video_prior: float = 0.0
+    """The weight of the whole video's opinion in a segment's label, where videos hold one class each."""
+
+    def __post_init__(self) -> None:
+        if self.video_prior > 1:
+            raise InputError(f"classifier.video_prior lies between 0 and 1, not {self.video_prior}.")

@@ -1,0 +1,80 @@
+"""From frame features to video features (Eq. 1). Tensors are (batch, steps, channels)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ovpipe.errors import InputError
+from ovpipe.models.csp.settings import Architecture
+
+
+class ConvolutionBlock(nn.Module):
+    """A residual kernel-3 convolution, as one matrix product that leaves the channels last."""
+
+    def __init__(self, width: int, dropout: float, dilation: int = 1) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.mix = nn.Linear(3 * width, width)
+        self.dropout = nn.Dropout(dropout)
+        self.dilation = dilation
+
+    def forward(self, steps: Tensor) -> Tensor:
+        here, gap = self.norm(steps), self.dilation
+        padded = F.pad(here, (0, 0, gap, gap))
+        taps = torch.cat([padded[:, : -2 * gap], here, padded[:, 2 * gap :]], dim=-1)
+        return steps + self.dropout(F.gelu(self.mix(taps)))
+
+
+class TemporalEncoder(nn.Module):
+    def __init__(self, settings: Architecture, dimensions: int) -> None:
+        super().__init__()
+        self.settings = settings
+        self.width = width = settings.width or dimensions
+        if width % settings.heads:
+            raise InputError(
+                f"model.heads must divide the features' width {width}. {settings.heads} does not."
+            )
+        self.embed = nn.Linear(dimensions, width, bias=False) if settings.width else nn.Identity()
+        self.embed_likeness = nn.Linear(2 * settings.neighbours + 2, width) if settings.neighbours else None
+        self.convolutions = nn.Sequential(
+            *(ConvolutionBlock(width, settings.dropout, 2**depth) for depth in range(settings.convolutions))
+        )
+        self.transformer = nn.ModuleList(
+            nn.TransformerEncoderLayer(
+                width, settings.heads, 2 * width, 0.0, batch_first=True, norm_first=True
+            )
+            for _ in range(settings.transformer_layers)
+        )
+
+    def forward(self, frames: Tensor, valid: Tensor, video_mean: Tensor) -> Tensor:
+        settings = self.settings
+        centred = (frames - video_mean[:, None]) * valid[..., None]
+        inputs = (centred if settings.centre else frames) * frames.shape[-1] ** 0.5
+        steps = self.embed(F.dropout(inputs, settings.input_dropout, self.training))
+        if self.embed_likeness is not None:
+            steps = steps + self.embed_likeness(describe_likeness(centred, valid, settings.neighbours))
+        steps = self.convolutions(steps * valid[..., None])
+        positions = 0.0 if settings.convolutions else sinusoids(steps.shape[1], self.width, steps.device)
+        steps = steps + positions
+        for layer in self.transformer:
+            steps = layer(steps, src_key_padding_mask=~valid)
+        return steps - positions  # Positions steer the attention, but are no part of the features.
+
+
+def describe_likeness(centred: Tensor, valid: Tensor, reach: int) -> Tensor:
+    """Each step's cosine with its neighbours, and its distance from the video's mean.
+
+    These show cuts and change without showing content, so they carry over to unseen actions.
+    """
+    unit = F.normalize(centred, dim=-1)
+    cosines = F.pad(unit @ unit.mT, (reach, reach))
+    band = cosines.unfold(2, 2 * reach + 1, 1).diagonal(dim1=1, dim2=2).mT
+    distance = centred.norm(dim=-1, keepdim=True)
+    cues = torch.cat([band[..., :reach], band[..., reach + 1 :], distance], dim=-1)
+    return torch.cat([3 * cues, valid[..., None]], dim=-1)  # Three brings their spread near one.
+
+
+def sinusoids(steps: int, width: int, device: torch.device) -> Tensor:
+    frequencies = 10_000 ** -(torch.arange(0, width, 2, device=device) / width)
+    angles = torch.arange(steps, device=device)[:, None] * frequencies
+    return torch.cat([angles.sin(), angles.cos()], dim=1)[:, :width]

@@ -1,0 +1,46 @@
+"""Lists of concepts: the built-in bank, a user's own list, or the class names of datasets."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from ovpipe.errors import InputError
+from ovpipe.pipeline.concepts.names import distinct
+from ovpipe.pipeline.datasets import read_annotations
+from ovpipe.pipeline.datasets.tables import read_table
+from ovpipe.pipeline.datasets.texts import read_text
+
+BUILT_IN = {file.stem: file for file in (Path(__file__).parents[2] / "manifests" / "concepts").glob("*.txt")}
+MAX_CONCEPTS = 100_000
+
+
+def read_concepts(sources: Sequence[str] = ("default",), count: int = 0) -> list[str]:
+    """The distinct concepts of all the sources. `count` keeps that many, the same ones on every call."""
+    concepts = distinct(name for source in sources for name in read_names(source))
+    if not concepts:
+        raise InputError("Name at least one list of concepts.")
+    if len(concepts) > MAX_CONCEPTS:
+        raise InputError(
+            f"{len(concepts):,} concepts are over the limit of {MAX_CONCEPTS:,}. Shorten the list."
+        )
+    kept = set(sorted(concepts, key=lambda name: hashlib.sha256(name.encode()).digest())[: count or None])
+    return [concept for concept in concepts if concept in kept]
+
+
+def read_names(source: str | Path) -> list[str]:
+    """A built-in list, a text file with one name a line, a CSV's `label` column, or annotations."""
+    path = BUILT_IN.get(str(source), Path(source))
+    if path.is_dir() or path.suffix.lower() == ".json":
+        names = [note.label for video in read_annotations(path) for note in video.annotations if note.label]
+    elif path.suffix.lower() in (".csv", ".tsv"):
+        names = [label for row in read_table(path, required=("label",)) if (label := row.get("label"))]
+    else:
+        names = _lines(read_text(path))
+    if not names:
+        raise InputError(f"{source} names no action. Write one on each line.")
+    return names
+
+
+def _lines(text: str) -> list[str]:
+    lines = (" ".join(line.split()) for line in text.splitlines())
+    return [line for line in lines if line and not line.startswith("#")]

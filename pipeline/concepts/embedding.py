@@ -1,0 +1,93 @@
+"""CLIP embeddings of concepts and class names, computed once and kept."""
+
+import hashlib
+import io
+import json
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ovpipe.errors import InputError
+from ovpipe.models.encoders import find_encoder
+from ovpipe.pipeline.concepts.bank import read_concepts
+from ovpipe.pipeline.concepts.names import as_phrase
+from ovpipe.pipeline.storage import DEFAULT_STORE, FeatureSet, Store, open_store
+from ovpipe.pipeline.storage.files import write_atomically
+
+if TYPE_CHECKING:
+    from ovpipe.models.encoders.text import TextEncoder
+
+logger = logging.getLogger(__name__)
+
+PROMPTS = ("{}", "a photo of {}.", "a video of a person doing {}.")
+SLOW_FROM_NAMES = 500
+
+
+class Embedder:
+    """Embeds names in the space of a feature set. The text tower loads only when the cache lacks them."""
+
+    def __init__(self, feature_set: FeatureSet, cache: Path, device: str | None = None) -> None:
+        if len(feature_set.row_shape) != 1:
+            raise InputError(f"Finding actions from text needs CLIP features, not {feature_set.encoder}.")
+        self._feature_set, self._cache, self._device = feature_set, cache, device
+
+    @classmethod
+    def for_store(cls, store: Store, device: str | None = None) -> "Embedder":
+        return cls(store.feature_set, store.root / ".cache", device)
+
+    def __call__(self, names: Sequence[str], prompts: Sequence[str] = PROMPTS) -> np.ndarray:
+        """(names, D): the mean over the prompts, at unit length."""
+        texts = [prompt.replace("{}", as_phrase(name)) for prompt in prompts for name in names]
+        key = json.dumps([self._feature_set.weights, len(prompts), texts])
+        path = self._cache / f"texts-{hashlib.sha256(key.encode()).hexdigest()[:24]}.npz"
+        with suppress(Exception), np.load(path) as kept:  # A missing or damaged file is made again.
+            return kept["embeddings"]
+        if len(names) >= SLOW_FROM_NAMES:
+            logger.info("Embedding %d concepts. Later runs reuse them.", len(names))
+        embeddings = unit(self._encoder(texts).reshape(len(prompts), len(names), -1).mean(axis=0))
+        np.savez(content := io.BytesIO(), embeddings=embeddings)
+        try:
+            write_atomically(path, content.getvalue())
+        except OSError as error:
+            logger.warning("Cannot keep text embeddings in %s: %s.", self._cache, error.strerror)
+        return embeddings
+
+    @cached_property
+    def _encoder(self) -> "TextEncoder":
+        from ovpipe.models.devices import choose_device
+        from ovpipe.models.encoders.text import TextEncoder
+
+        made_by = self._feature_set
+        spec = find_encoder(made_by.encoder)
+        if spec.row_shape != made_by.row_shape or (
+            made_by.family != "imported" and spec.weights != made_by.weights
+        ):
+            raise InputError(
+                f"{made_by.encoder} is not the model that made these features. Extract them again."
+            )
+        return TextEncoder(spec, choose_device(self._device))
+
+
+def embed_concepts(
+    sources: Sequence[str] = ("default",),
+    *,
+    store: str | Path = DEFAULT_STORE,
+    dataset: str | None = None,
+    encoder: str | None = None,
+    fps: float | None = None,
+    device: str | None = None,
+) -> np.ndarray:
+    """`ovpipe concepts embed`: keep the embeddings in the store, as training would."""
+    features = open_store(store, dataset=dataset, encoder=encoder, fps=fps)
+    return Embedder.for_store(features, device)(read_concepts(sources))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Each row at unit length, in float32. A row of zeros stays so."""
+    vectors = vectors.astype(np.float32, copy=False)
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)

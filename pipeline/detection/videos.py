@@ -1,0 +1,127 @@
+"""`ovpipe detect`: from video files and queries to segments."""
+
+import logging
+import os
+from bisect import bisect_left, insort
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ovpipe.errors import InputError
+from ovpipe.models.devices import choose_device
+from ovpipe.models.encoders import find_encoder
+from ovpipe.pipeline.concepts.embedding import Embedder
+from ovpipe.pipeline.concepts.names import comparable, distinct
+from ovpipe.pipeline.datasets import Video, load_datasets
+from ovpipe.pipeline.detection.timeline import Timeline
+from ovpipe.pipeline.detection.trained import TrainedDetector
+from ovpipe.pipeline.detection.untrained import detect_untrained
+from ovpipe.pipeline.detection.vocabulary import Vocabulary
+from ovpipe.pipeline.extraction import Failure, encode_videos
+from ovpipe.pipeline.scoring.segments import Detection
+from ovpipe.pipeline.storage import FeatureSet
+from ovpipe.pipeline.training.checkpoints import Checkpoint, find_checkpoint
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_THRESHOLD = 0.2
+MAX_QUERIES = 1000
+
+
+@dataclass(frozen=True)
+class Detections:
+    results: dict[str, list[Detection]]
+    """By video id, in the order of their starts."""
+    failures: dict[str, str]
+    """The cause, by video id."""
+
+
+def detect_actions(
+    sources: Sequence[str | Path],
+    *,
+    queries: Sequence[str],
+    encoder: str | None = None,
+    fps: float | None = None,
+    checkpoint: str | Path | None = None,
+    threshold: float = DEFAULT_THRESHOLD,
+    concepts: Sequence[str] = ("default",),
+    device: str | None = None,
+) -> Detections:
+    """Find each query in videos or folders. Without a checkpoint, CLIP alone does the work."""
+    queries = _check_queries(queries)
+    if not 0 <= threshold <= 1:
+        raise InputError(f"--threshold lies between 0 and 1, not {threshold}.")
+    videos = _list_videos(sources)
+    trained = None if checkpoint is None else find_checkpoint("csp", checkpoint)
+    made_by = _choose_features(trained, encoder, fps)
+    detector = detect_untrained if trained is None else TrainedDetector(trained, choose_device(device))
+    vocabulary = Vocabulary.with_rivals(queries, Embedder(made_by, _user_cache(), device), concepts)
+
+    results, failures = {}, {}
+    for result in encode_videos(videos, encoder=made_by.encoder, fps=made_by.fps, device=device):
+        if isinstance(result, Failure):
+            logger.warning("%s failed: %s", result.video.id, result.cause)
+            failures[result.video.id] = result.cause
+        else:
+            timeline = Timeline.of_rows(result.features, result.times, made_by.fps)
+            results[result.video.id] = select_detections(detector(timeline, vocabulary), threshold)
+    return Detections(dict(sorted(results.items())), failures)
+
+
+def select_detections(candidates: Sequence[Detection], threshold: float) -> list[Detection]:
+    """The best segment for each occurrence that reaches the threshold. Zero keeps every candidate."""
+    taken: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    selected = []
+    for found in sorted(candidates, key=lambda found: -found.score):
+        if found.score < threshold:
+            break
+        if threshold == 0 or _claim(taken[found.label], found.start, found.end):
+            selected.append(found)
+    return sorted(selected, key=lambda found: (found.start, -found.score))
+
+
+def _claim(taken: list[tuple[float, float]], start: float, end: float) -> bool:
+    """Add a segment to a sorted list, unless it and a neighbour there share half of the shorter one."""
+    place = bisect_left(taken, (start, end))
+    for first, last in taken[max(0, place - 1) : place + 1]:
+        if min(end, last) - max(start, first) >= min(end - start, last - first) / 2:
+            return False
+    insort(taken, (start, end))
+    return True
+
+
+def _check_queries(queries: Sequence[str]) -> list[str]:
+    queries = [queries] if isinstance(queries, str) else queries
+    if not queries or not all(map(comparable, queries)):
+        raise InputError('Say what to find, as in: -q "golf swing". A query cannot be empty.')
+    if len(queries) > MAX_QUERIES:
+        raise InputError(
+            f"{len(queries):,} queries are over the limit of {MAX_QUERIES:,}. Ask in several runs."
+        )
+    return distinct(queries)  # A repeated query would compete with itself.
+
+
+def _list_videos(sources: Sequence[str | Path]) -> list[Video]:
+    sources = [sources] if isinstance(sources, str | Path) else sources
+    videos = [video for dataset in load_datasets(sources) for video in dataset.videos]
+    uses = defaultdict(list)
+    for video in videos:
+        uses[video.id].append(video)
+    # Two folders can each hold a clip.mp4. Such videos go by their paths.
+    return [
+        video if len(uses[video.id]) == 1 else replace(video, id=video.path or video.id) for video in videos
+    ]
+
+
+def _choose_features(trained: Checkpoint | None, encoder: str | None, fps: float | None) -> FeatureSet:
+    if trained is None:
+        return FeatureSet.of(find_encoder(encoder or "clip"), fps)
+    expected = FeatureSet.from_json(trained.header.feature_set)
+    chosen = FeatureSet.of(find_encoder(encoder or expected.encoder), expected.fps if fps is None else fps)
+    trained.require_features(chosen.name)
+    return chosen
+
+
+def _user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ovpipe"

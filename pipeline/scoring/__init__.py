@@ -1,0 +1,1 @@
+"""Scores: detections against labelled segments, and counts against raters."""

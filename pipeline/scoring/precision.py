@@ -1,0 +1,105 @@
+"""Mean average precision, as the ActivityNet toolkit defines it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ovpipe.errors import InputError
+from ovpipe.pipeline.scoring.segments import Segments, expand_ranges, temporal_iou
+
+
+@dataclass(frozen=True)
+class Precision:
+    """Fractions, one for each tIoU threshold."""
+
+    tiou: tuple[float, ...]
+    by_class: dict[str, tuple[float, ...]]
+
+    @property
+    def map(self) -> list[float]:
+        return np.mean(list(self.by_class.values()), axis=0).tolist()
+
+    @property
+    def average(self) -> float:
+        return float(np.mean(self.map))
+
+    def to_json(self) -> dict[str, object]:
+        return {"tiou": list(self.tiou), "map": self.map, "average": self.average}
+
+
+def mean_average_precision(predictions: Segments, truth: Segments, tiou: Sequence[float]) -> Precision:
+    """Score every class of the truth. A video without predictions is missed, never left out."""
+    if not tiou or not all(0 < threshold <= 1 for threshold in tiou):
+        raise InputError(f"tIoU thresholds lie above 0 and up to 1, as in 0.3,0.5. Got {list(tiou)}.")
+    if not len(truth):
+        raise InputError("The truth holds no labelled segment to score against.")
+    classes = {label: code for code, label in enumerate(sorted(set(truth.labels)))}
+    videos = {video: code for code, video in enumerate(dict.fromkeys(truth.videos))}
+
+    # The toolkit reverses an ascending sort, so the later of two equal scores comes first.
+    ranked = predictions.take(np.argsort(predictions.scores, kind="stable")[::-1])
+    ranked_class, true_class = _codes(ranked.labels, classes), _codes(truth.labels, classes)
+    ranked_group = _groups(_codes(ranked.videos, videos), ranked_class, len(classes))
+    true_group = _groups(_codes(truth.videos, videos), true_class, len(classes))
+    ranks, targets, overlaps = _overlapping_pairs(
+        ranked.bounds, ranked_group, truth.bounds, true_group, min(tiou)
+    )
+    hits = np.zeros((len(tiou), len(ranked)), dtype=bool)
+    for row, threshold in zip(hits, tiou, strict=True):
+        enough = overlaps >= threshold
+        row[_match_greedily(ranks[enough], targets[enough])] = True
+
+    order = np.argsort(ranked_class, kind="stable")
+    edges = np.searchsorted(ranked_class[order], np.arange(len(classes) + 1))
+    counts = np.bincount(true_class)
+    by_class = {
+        label: _average_precision(hits[:, order[edges[code] : edges[code + 1]]], counts[code])
+        for label, code in classes.items()
+    }
+    return Precision(tuple(tiou), by_class)
+
+
+def _codes(names: np.ndarray, codes: dict[str, int]) -> np.ndarray:
+    return np.array([codes.get(name, -1) for name in names], dtype=np.int64)
+
+
+def _groups(video: np.ndarray, label: np.ndarray, classes: int) -> np.ndarray:
+    """One number for each pair of video and class, and -1 where the truth lacks either."""
+    return np.where((video < 0) | (label < 0), -1, video * classes + label)
+
+
+def _overlapping_pairs(
+    ranked: np.ndarray, ranked_group: np.ndarray, truth: np.ndarray, true_group: np.ndarray, least: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each prediction with the true segments that it could claim: best rank first, then best overlap."""
+    # Complex numbers sort by their real and then their imaginary part: here by group, then by start.
+    keys = true_group + 1j * truth[:, 0]
+    order = np.argsort(keys)
+    reach = (ranked[:, 1] - ranked[:, 0]).clip(min=0) / least  # A longer segment cannot overlap enough.
+    first = np.searchsorted(keys[order], ranked_group + 1j * (ranked[:, 0] - reach))
+    stop = np.searchsorted(keys[order], ranked_group + 1j * ranked[:, 1])
+    ranks, places = expand_ranges(first, stop)
+    targets = order[places]
+
+    overlaps = temporal_iou(ranked[ranks], truth[targets])
+    kept = np.flatnonzero(overlaps >= least)
+    kept = kept[np.lexsort((-targets[kept], -overlaps[kept], ranks[kept]))]
+    return ranks[kept], targets[kept], overlaps[kept]
+
+
+def _match_greedily(ranks: np.ndarray, targets: np.ndarray) -> list[int]:
+    """The ranks of the predictions that find a true segment still unclaimed."""
+    claims: dict[int, int] = {}
+    latest = -1
+    for rank, target in zip(ranks.tolist(), targets.tolist(), strict=True):
+        if rank != latest and target not in claims:
+            claims[target] = latest = rank
+    return list(claims.values())
+
+
+def _average_precision(hits: np.ndarray, positives: int) -> tuple[float, ...]:
+    """The area under each row's precision-recall curve, with precision made to fall steadily."""
+    precision = hits.cumsum(axis=1) / np.arange(1, hits.shape[1] + 1)
+    envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
+    return tuple(((envelope * hits).sum(axis=1) / positives).tolist())

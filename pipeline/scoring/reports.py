@@ -1,0 +1,99 @@
+"""Detection scores as tables and as JSON."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from ovpipe.pipeline.scoring.precision import Precision
+from ovpipe.pipeline.scoring.protocols import protocol_of
+
+HOLDING, ALL = "videos with a scored class", "all videos"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    dataset: str
+    description: str
+    classes: tuple[str, ...]
+    holding_videos: Precision
+    """Over the videos that hold one of the classes, as published figures are."""
+    all_videos: Precision
+    videos: int
+    videos_holding: int
+    videos_without_features: int
+    concepts_equal_to_a_class: int
+
+    def to_json(self) -> dict[str, object]:
+        return asdict(self) | {
+            name: getattr(self, name).to_json() for name in ("holding_videos", "all_videos")
+        }
+
+    def describe(self) -> str:
+        shown = protocol_of(self.dataset).shown
+        rows = {
+            f"{self.videos_holding} {HOLDING}": _percentages(self.holding_videos, shown),
+            f"all {self.videos} videos": _percentages(self.all_videos, shown),
+        }
+        heading = f"{self.dataset}: {self.description}. Classes scored: {len(self.holding_videos.by_class)}."
+        return "\n".join([heading, _table(shown, rows), *_notes([self])])
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """One evaluation for each class split."""
+
+    splits: tuple[Evaluation, ...]
+
+    def to_json(self) -> dict[str, object]:
+        summary = {}
+        for name in ("holding_videos", "all_videos"):
+            averages = np.array([getattr(split, name).average for split in self.splits])
+            summary[name] = {"mean": float(averages.mean()), "spread": float(_spread(averages))}
+        return summary | {"splits": [split.to_json() for split in self.splits]}
+
+    def describe(self) -> str:
+        first = self.splits[0]
+        shown = protocol_of(first.dataset).shown
+        holding = np.array([_percentages(split.holding_videos, shown) for split in self.splits])
+        every = np.array([_percentages(split.all_videos, shown) for split in self.splits])
+        rows = {f"split {number}": row for number, row in enumerate(holding)}
+        for name, figures in ((HOLDING, holding), (ALL, every)):
+            rows |= {f"mean, {name}": figures.mean(axis=0), f"spread, {name}": _spread(figures)}
+        heading = f"{first.dataset}: {first.description}. Splits: {len(self.splits)}."
+        return "\n".join([heading, _table(shown, rows), *_notes(self.splits)])
+
+
+def describe_precision(precision: Precision, *, by_class: bool = False) -> str:
+    rows = {label: 100 * np.r_[row, np.mean(row)] for label, row in precision.by_class.items() if by_class}
+    return _table(precision.tiou, rows | {"all classes": _percentages(precision, precision.tiou)})
+
+
+def _percentages(precision: Precision, shown: Sequence[float]) -> np.ndarray:
+    columns = [np.isclose(precision.tiou, threshold, rtol=0).argmax() for threshold in shown]
+    return 100 * np.r_[np.array(precision.map)[columns], precision.average]
+
+
+def _spread(figures: np.ndarray) -> np.ndarray:
+    """The sample standard deviation, and zero for a single split."""
+    return figures.std(axis=0, ddof=min(1, len(figures) - 1))
+
+
+def _table(tiou: Sequence[float], rows: dict[str, np.ndarray]) -> str:
+    lines = {"mAP (%) at tIoU": [*(f"{threshold:g}" for threshold in tiou), "avg"]}
+    lines |= {name: [f"{figure:.1f}" for figure in figures] for name, figures in rows.items()}
+    width = max(map(len, lines))
+    return "\n".join(
+        name.ljust(width) + "".join(cell.rjust(7) for cell in cells) for name, cells in lines.items()
+    )
+
+
+def _notes(evaluations: Sequence[Evaluation]) -> list[str]:
+    def across(name: str) -> str:
+        counts = {getattr(evaluation, name) for evaluation in evaluations}
+        return f"{min(counts)} to {max(counts)}" if len(counts) > 1 else str(counts.pop())
+
+    return [
+        f"Videos without features, counted as missed: {across('videos_without_features')}.",
+        f"Concepts equal to the name of a scored class: {across('concepts_equal_to_a_class')}.",
+    ]
