@@ -1,0 +1,1 @@
+"""Counting repetitions: with no training (`rhythm`), or with a trained OVRCounter (`trained`)."""

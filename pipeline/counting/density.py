@@ -1,0 +1,56 @@
+"""From labels to a density of repetitions, and from a density back to repetitions."""
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+from scipy.special import ndtr
+
+from ovpipe.pipeline.counting.records import Bout, Count
+from ovpipe.pipeline.datasets.records import Annotation
+
+PEAK_WIDTH = 1 / 6  # A peak's standard deviation, in periods.
+BREAK = 2.5  # A gap of this many usual gaps ends a bout.
+
+
+def segment_of(rating: Annotation, duration: float) -> tuple[float, float]:
+    return rating.start or 0.0, duration if rating.end is None else rating.end
+
+
+def cycles_of(rating: Annotation, duration: float) -> np.ndarray:
+    """(count, 2) starts and ends: the labelled ones if they agree with the count, or else equal periods."""
+    count = rating.count or 0
+    if len(rating.cycles) == count:
+        return np.array(rating.cycles, float).reshape(count, 2)
+    bounds = np.linspace(*segment_of(rating, duration), count + 1)
+    return np.stack([bounds[:-1], bounds[1:]], axis=1)
+
+
+def density_of(cycles: np.ndarray, edges: np.ndarray, duration: float) -> np.ndarray:
+    """The mass between consecutive `edges`. Each cycle is a Gaussian with a mass of 1 inside the video."""
+    middles = cycles.mean(axis=1, keepdims=True).clip(0, duration)
+    widths = np.maximum(PEAK_WIDTH * np.diff(cycles, axis=1), 1e-4)
+    inside = ndtr((duration - middles) / widths) - ndtr(-middles / widths)
+    return np.diff((ndtr((edges.clip(0, duration) - middles) / widths) / inside).sum(axis=0))
+
+
+def read_density(density: np.ndarray, fps: float, longest_period: float) -> Count:
+    """The rounded sum is the count, and repetition k lies where the running sum passes k + 1/2."""
+    reach = 2 * round(longest_period * fps) + 1
+    # Without this, the faint bias of an idle hour would add up to repetitions.
+    active = uniform_filter1d(density, reach, mode="constant") * reach >= 0.5
+    totals = np.r_[0, np.cumsum(density * active)]
+    count = round(totals[-1])
+    if count <= 0:
+        return Count()
+    levels = (np.arange(count) + 0.5) * totals[-1] / count
+    after = np.maximum.accumulate(totals).searchsorted(levels)
+    times = (after - (totals[after] - levels) / (totals[after] - totals[after - 1])) / fps
+    gaps = np.diff(times)
+    usual = (
+        float(np.median(gaps)) if len(gaps) else 1 / (PEAK_WIDTH * np.sqrt(2 * np.pi) * density.max() * fps)
+    )
+    bouts = []
+    for part in np.split(times, np.flatnonzero(gaps > BREAK * usual) + 1):
+        half = (float(np.median(np.diff(part))) if len(part) > 1 else usual) / 2
+        start, end = max(0.0, part[0] - half), min(len(density) / fps, part[-1] + half)
+        bouts.append(Bout(float(start), float(end), tuple(part.tolist())))
+    return Count(tuple(bouts))

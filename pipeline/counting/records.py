@@ -1,0 +1,46 @@
+"""What a counter finds in one video. Times are seconds."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Bout:
+    """One unbroken stretch of repetitions."""
+
+    start: float
+    end: float
+    repetitions: tuple[float, ...]
+    """The middle of each."""
+
+
+@dataclass(frozen=True)
+class Count:
+    bouts: tuple[Bout, ...] = ()
+    """In order of time."""
+
+    @property
+    def repetitions(self) -> list[float]:
+        return [time for bout in self.bouts for time in bout.repetitions]
+
+    @property
+    def count(self) -> int:
+        return len(self.repetitions)
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "count": self.count,
+            "start": round(self.bouts[0].start, 3) if self.bouts else None,
+            "end": round(self.bouts[-1].end, 3) if self.bouts else None,
+            "repetitions": [round(time, 3) for time in self.repetitions],
+            "bouts": [
+                {"count": len(bout.repetitions), "start": round(bout.start, 3), "end": round(bout.end, 3)}
+                for bout in self.bouts
+            ],
+        }
+
+    def describe(self) -> str:
+        lines = [f"{self.count} repetition{'' if self.count == 1 else 's'}"]
+        for bout in self.bouts:
+            times = " ".join(f"{time:.2f}" for time in bout.repetitions)
+            lines.append(f"  {len(bout.repetitions)} from {bout.start:.2f} s to {bout.end:.2f} s, at {times}")
+        return "\n".join(lines)

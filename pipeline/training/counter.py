@@ -1,0 +1,88 @@
+"""`ovpipe train counter`."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ovpipe.errors import InputError
+from ovpipe.models.counter.losses import counter_losses
+from ovpipe.models.counter.network import OVRCounter
+from ovpipe.models.devices import choose_device
+from ovpipe.pipeline.counting.clips import Clip, counted_clips
+from ovpipe.pipeline.counting.descriptions import embed_descriptions
+from ovpipe.pipeline.storage import DEFAULT_STORE, Store, open_store
+from ovpipe.pipeline.training.checkpoints import DEFAULT_RUNS, Header
+from ovpipe.pipeline.training.counter_batches import Batches
+from ovpipe.pipeline.training.counter_recipe import CounterRecipe
+from ovpipe.pipeline.training.loop import Run, fit
+from ovpipe.pipeline.training.recipes import load_recipe
+
+GPU_LOADERS = 8
+
+logger = logging.getLogger(__name__)
+
+
+def train_counter(
+    *,
+    store: Path | str = DEFAULT_STORE,
+    dataset: str | None = None,
+    encoder: str | None = None,
+    fps: float | None = None,
+    recipe: str = "default",
+    changes: Sequence[str] = (),
+    out: Path | str | None = None,
+    device: str | None = None,
+    restart: bool = False,
+) -> Run:
+    """Train OVRCounter on the `train` split. `changes` are settings such as `schedule.steps=100`."""
+    settings = load_recipe(CounterRecipe, "counter", recipe, changes)
+    where = choose_device(device)
+    features = open_store(store, dataset=dataset, encoder=encoder, fps=fps)
+    window = settings.window(features.feature_set)
+    clips = _training_clips(features)
+    embeddings = embed_descriptions(features, settings.text_model, where)
+    texts = sorted({text for clip in clips for text in clip.descriptions})
+    batches = Batches(features, clips, embeddings, settings, window)
+
+    def build_model() -> OVRCounter:
+        model = OVRCounter(settings.model, window)
+        model.standardise_tokens.fit(batches.sample_tokens())
+        if texts:
+            model.standardise_text.fit(torch.from_numpy(np.stack([embeddings[text] for text in texts])))
+        return model
+
+    name = features.dataset.name
+    labels = hashlib.sha256(repr([(clip.video.id, clip.ratings) for clip in clips]).encode()).hexdigest()
+    data = {"dataset": name, "clips": len(clips), "descriptions": len(texts), "labels": labels[:16]}
+    return fit(
+        build_model,
+        batches.draw,
+        partial(counter_losses, config=settings.loss),
+        schedule=settings.schedule,
+        header=Header(
+            "counter", asdict(settings), features.feature_set.name, features.feature_set.to_json(), data
+        ),
+        folder=Path(out) if out else DEFAULT_RUNS / f"counter-{name}-{Path(recipe).stem}",
+        device=where,
+        restart=restart,
+        loaders=GPU_LOADERS if where.type == "cuda" else 1,
+    )
+
+
+def _training_clips(store: Store) -> list[Clip]:
+    labelled = counted_clips(store, "train")
+    clips = [clip for clip in labelled if clip.record]
+    if not clips:
+        raise InputError(f"No training video of {store.dataset.name} has features. `ovpipe status` says why.")
+    logger.info(
+        "Training on %s clips; %s more have no features.",
+        f"{len(clips):,}",
+        f"{len(labelled) - len(clips):,}",
+    )
+    return clips
