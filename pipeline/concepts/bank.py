@@ -14,8 +14,8 @@ BUILT_IN = {file.stem: file for file in (Path(__file__).parents[2] / "manifests"
 MAX_CONCEPTS = 100_000
 
 
-def read_concepts(sources: Sequence[str] = ("default",), count: int = 0) -> list[str]:
-    """The distinct concepts of all the sources. `count` keeps that many, the same ones on every call."""
+def read_concepts(sources: Sequence[str] = ("default",)) -> list[str]:
+    """The distinct concepts of all the sources."""
     concepts = distinct(name for source in sources for name in read_names(source))
     if not concepts:
         raise InputError("Name at least one list of concepts.")
@@ -23,8 +23,13 @@ def read_concepts(sources: Sequence[str] = ("default",), count: int = 0) -> list
         raise InputError(
             f"{len(concepts):,} concepts are over the limit of {MAX_CONCEPTS:,}. Shorten the list."
         )
-    kept = set(sorted(concepts, key=lambda name: hashlib.sha256(name.encode()).digest())[: count or None])
-    return [concept for concept in concepts if concept in kept]
+    return concepts
+
+
+def pick(names: Sequence[str], count: int, seed: str = "") -> list[int]:
+    """The positions of `count` names, drawn by hash so that no library's random numbers can change them."""
+    draws = [hashlib.sha256(f"{seed}{name}".encode()).digest() for name in names]
+    return sorted(sorted(range(len(names)), key=draws.__getitem__)[:count])
 
 
 def read_names(source: str | Path) -> list[str]:

@@ -57,4 +57,4 @@ def best_few(scores: np.ndarray, count: int) -> np.ndarray:
 
 def segment_limit(steps: int) -> int:
     """How many segments a video may yield. It grows with the video, so that a long one loses no action."""
-    return max(50, steps // 6)
+    return max(150, steps // 4)

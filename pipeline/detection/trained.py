@@ -15,15 +15,16 @@ from ovpipe.pipeline.detection.proposals import (
     soft_nms,
     vote_on_bounds,
 )
+from ovpipe.pipeline.detection.recurrence import measure_recurrence
 from ovpipe.pipeline.detection.timeline import Timeline, span_means, whole_steps
 from ovpipe.pipeline.detection.vocabulary import PRESENCE_POWER, Vocabulary
+from ovpipe.pipeline.detection.windows import scan
 from ovpipe.pipeline.scoring.segments import Detection
 from ovpipe.pipeline.training.checkpoints import Checkpoint
 from ovpipe.pipeline.training.csp_recipe import CspRecipe
 from ovpipe.pipeline.training.recipes import build_recipe
 
-WINDOWS_A_BATCH = 32
-CANDIDATES_A_SEGMENT = 4
+CANDIDATES_A_SEGMENT = 3
 TINY = 1e-6
 
 
@@ -45,12 +46,11 @@ class TrainedDetector:
         data, tensors = checkpoint.header.data, checkpoint.read_tensors()
         self.recipe = build_recipe(CspRecipe, checkpoint.header.recipe)
         self._pacing = Pacing(**data["pacing"])
-        # A video's other segments say little about this one's label where videos mix their classes.
-        self._video_prior = self.recipe.classifier.video_prior * data["class_purity"]
+        # A video's other segments say little about this one where videos mix their classes.
+        self._trust_in_context = data["class_purity"]
         self._model = Csp(self.recipe.model, tensors["concepts"])
         self._model.load_state_dict(tensors)
         self._model.to(device).eval()
-        self._device = device
 
     def __call__(self, timeline: Timeline, vocabulary: Vocabulary) -> list[Detection]:
         """Closed vocabularies share each segment's score among their labels. Open ones can reject it."""
@@ -61,12 +61,10 @@ class TrainedDetector:
         spans = whole_steps(bounds, len(timeline))
         weights = mask + TINY if self.recipe.classifier.pooling == "mask" else None
         if vocabulary.closed:
-            chances = softmax(
-                self.recipe.classifier.scale * timeline.steps @ vocabulary.texts.T, axis=1
-            )  # Eq. 15
-            own = span_means(chances, spans, weights)  # Eq. 16
-            whole_video = np.average(own, axis=0, weights=quality**2 + TINY**2)
-            scores = quality[:, None] * (own + self._video_prior * (whole_video - own))
+            recurrence = measure_recurrence(timeline, bounds, quality)
+            support = np.exp(self.recipe.decoding.recurrence * self._trust_in_context * (recurrence - 1))
+            chances = self._classify(timeline.steps @ vocabulary.texts.T, spans, weights, quality)
+            scores = (quality * support)[:, None] * chances
         else:
             presence = span_means(vocabulary.log_presence(timeline.steps), spans, weights)
             scores = np.sqrt(quality)[:, None] * np.exp(PRESENCE_POWER * presence)
@@ -77,47 +75,26 @@ class TrainedDetector:
             for label in labels[segment].tolist()
         ]
 
+    def _classify(
+        self, cosines: np.ndarray, spans: np.ndarray, weights: np.ndarray | None, quality: np.ndarray
+    ) -> np.ndarray:
+        """Eq. 15 and 16, drawn towards the verdict of the video's best segments."""
+        settings = self.recipe.classifier
+        own = span_means(softmax(settings.scale * cosines, axis=1), spans, weights)
+        whole_video = np.average(own, axis=0, weights=quality**2 + TINY**2)
+        return own + settings.video_prior * self._trust_in_context * (whole_video - own)
+
     def propose(self, timeline: Timeline) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Segments of any action in steps, their scores, and the actionness of every step."""
         decoding, limit = self.recipe.decoding, segment_limit(len(timeline))
         speeds = self.recipe.windows.speeds if self._pacing.stride else (1.0,)
-        masks, regressed = zip(*(self._play(timeline, speed) for speed in speeds), strict=True)
-        mask = np.mean(masks, axis=0)
+        mask, rows = scan(self._model, timeline.steps, self._pacing.length, speeds)
         if self.recipe.model.localiser == "mask":
             runs = runs_above(mask, decoding.thresholds)
             bounds, scores = runs.astype(float), span_means(mask[:, None], runs)[:, 0]
         else:
-            rows = np.concatenate(regressed)
             rows = rows[best_few(rows[:, 2], CANDIDATES_A_SEGMENT * limit * len(speeds))]
             bounds, scores = rows[:, :2].clip(0, len(timeline)), rows[:, 2]
         overlaps = overlaps_among(bounds)
         kept, quality = soft_nms(overlaps, scores, decoding.nms_sigma, limit)
         return vote_on_bounds(bounds, scores + TINY, overlaps, decoding.voting_tiou)[kept], quality, mask
-
-    @torch.inference_mode()
-    def _play(self, timeline: Timeline, speed: float) -> tuple[np.ndarray, np.ndarray]:
-        """The actionness, and rows of (start, end, score). Windows overlap, and each owns its middle half."""
-        length = self._pacing.length
-        played = max(1, round(len(timeline) / speed))
-        speed = len(timeline) / played
-        starts = np.arange(0, max(1, played - length // 2), length // 2)
-        owned = np.r_[0, starts[1:] + length // 4, played]
-        mean = torch.from_numpy(timeline.steps.mean(axis=0)).to(self._device)
-        masks, rows = [], [np.empty((0, 3))]
-        for first in range(0, len(starts), WINDOWS_A_BATCH):
-            chosen = slice(first, first + WINDOWS_A_BATCH)
-            start, low, high = starts[chosen, None], owned[:-1][chosen, None], owned[1:][chosen, None]
-            steps = start + np.arange(length)
-            frames = timeline.steps[((steps + 0.5) * speed).astype(int).clip(max=len(timeline) - 1)]
-            inputs = (torch.from_numpy(part).to(self._device) for part in (frames, steps < played))
-            output = self._model(*inputs, mean.expand(len(frames), -1))
-            masks.append(output.mask_logits.sigmoid().cpu().numpy()[(low <= steps) & (steps < high)])
-            if output.proposals is not None:
-                logits, bounds, centres, _ = (part.cpu() for part in output.proposals)
-                found = np.dstack([(bounds.numpy() + start[..., None]) * speed, logits.sigmoid().numpy()])
-                middle = start + centres.numpy()
-                rows.append(found[(low <= middle) & (middle < high)])
-        mask = np.interp(
-            np.arange(len(timeline)) + 0.5, (np.arange(played) + 0.5) * speed, np.concatenate(masks)
-        )
-        return mask, np.concatenate(rows)

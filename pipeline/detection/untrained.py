@@ -16,13 +16,16 @@ from ovpipe.pipeline.scoring.segments import Detection
 MEANING_WEIGHT = 0.7
 """How much a change of label counts, beside a change of picture, when the video is split."""
 FLANK_SHARE = 0.75
-FULL_CONTRAST = 2.0
-FULL_PERSISTENCE = 2.0
-FULL_SECONDS = 4.5
-"""Each cue stops counting at its full value."""
-CONTRAST_WEIGHT, SALIENCE_WEIGHT, PERSISTENCE_WEIGHT, DURATION_WEIGHT, BIAS = 0.7, 0.4, 0.2, 2.5, -0.5
-BEST_ROWS_SHARE = 0.02
-LEAD_POWER = 0.7
+
+# Wholeness is a logistic function of four cues. A cue stops counting at its full value.
+CONTRAST_WEIGHT, FULL_CONTRAST = 0.7, 2.0
+PERSISTENCE_WEIGHT, FULL_PERSISTENCE = 0.4, 2.0
+DURATION_WEIGHT, FULL_SECONDS = 2.5, 4.5
+SALIENCE_WEIGHT = 0.2
+BIAS = -0.4
+
+BEST_ROWS_SHARE, MAX_BEST_ROWS = 0.02, 20
+LEAD_POWER = 0.4
 NMS_SIGMA = 0.3
 
 
@@ -69,11 +72,11 @@ def _salience(logits: np.ndarray) -> np.ndarray:
 def _persistence(tree: Hierarchy) -> np.ndarray:
     """High for a span that is uniform within and unlike its surroundings, such as a shot."""
     ratio = np.log((tree.merged_at + 0.1) / (tree.made_at + 0.1))
-    return np.where(np.isfinite(ratio), ratio.clip(max=FULL_PERSISTENCE), 0.0)
+    return ratio.clip(max=FULL_PERSISTENCE)
 
 
 def _lead(logits: np.ndarray) -> np.ndarray:
     """For each query, how its best rows fare against the other queries: 1 for the video's clearest action."""
-    count = max(1, min(int(BEST_ROWS_SHARE * len(logits)), 20))
+    count = max(1, min(int(BEST_ROWS_SHARE * len(logits)), MAX_BEST_ROWS))
     best = np.sort(softmax(logits, axis=1), axis=0)[-count:].mean(axis=0)
     return best / best.max()

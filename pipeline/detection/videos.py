@@ -19,13 +19,14 @@ from ovpipe.pipeline.detection.trained import TrainedDetector
 from ovpipe.pipeline.detection.untrained import detect_untrained
 from ovpipe.pipeline.detection.vocabulary import Vocabulary
 from ovpipe.pipeline.extraction import Failure, encode_videos
+from ovpipe.pipeline.scoring.predictions import predictions_to_json
 from ovpipe.pipeline.scoring.segments import Detection
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.training.checkpoints import Checkpoint, find_checkpoint
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_THRESHOLD = 0.2
+DEFAULT_THRESHOLD = 0.28
 MAX_QUERIES = 1000
 
 
@@ -36,6 +37,19 @@ class Detections:
     failures: dict[str, str]
     """The cause, by video id."""
 
+    def to_json(self) -> dict[str, object]:
+        return predictions_to_json(self.results)
+
+    def describe(self) -> str:
+        lines = []
+        for video, detections in self.results.items():
+            lines.append(video if detections else f"{video}: nothing found")
+            lines += [
+                f"{found.start:9.2f} to {found.end:7.2f} s   score {found.score:.2f}   {found.label}"
+                for found in detections
+            ]
+        return "\n".join(lines)
+
 
 def detect_actions(
     sources: Sequence[str | Path],
@@ -44,12 +58,13 @@ def detect_actions(
     encoder: str | None = None,
     fps: float | None = None,
     checkpoint: str | Path | None = None,
-    threshold: float = DEFAULT_THRESHOLD,
+    threshold: float | None = None,
     concepts: Sequence[str] = ("default",),
     device: str | None = None,
 ) -> Detections:
     """Find each query in videos or folders. Without a checkpoint, CLIP alone does the work."""
     queries = _check_queries(queries)
+    threshold = DEFAULT_THRESHOLD if threshold is None else threshold
     if not 0 <= threshold <= 1:
         raise InputError(f"--threshold lies between 0 and 1, not {threshold}.")
     videos = _list_videos(sources)

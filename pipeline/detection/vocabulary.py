@@ -9,13 +9,13 @@ from scipy.special import logsumexp
 from ovpipe.pipeline.concepts.bank import read_concepts
 from ovpipe.pipeline.concepts.embedding import PROMPTS, Embedder
 
-SCALE = 50.0
-"""Half of CLIP's own, whose verdict on a single frame is too sure."""
+SCALE = 65.0
+"""Below CLIP's own 100, whose verdict on a single frame is too sure."""
 NEAR_SYNONYMS = 20
 """This many of the concepts nearest to a query are not its rivals: they may well describe the same action."""
-RIVAL_HANDICAP = 1.0
-"""In logits. The best of thousands of rivals fits any frame well by chance."""
-PRESENCE_POWER = 0.4
+RIVAL_HANDICAP = 2.5
+"""Rivals count this many times less, since the best of thousands fits any frame well by chance."""
+PRESENCE_POWER = 0.42
 """Softens the chance of presence in a score, so that it does not drown the quality of the boundaries."""
 ROWS_A_CHUNK = 4096
 
@@ -55,4 +55,6 @@ class Vocabulary:
         np.put_along_axis(competes, nearest, 0, axis=0)
         chunks = np.split(steps, range(ROWS_A_CHUNK, len(steps), ROWS_A_CHUNK))
         rivalry = np.concatenate([np.exp(SCALE * chunk @ self.rivals.T) @ competes for chunk in chunks])
-        return logits - np.logaddexp(total, np.log(rivalry) - RIVAL_HANDICAP)
+        # The more actions are named, the likelier it is that the one on screen is among them.
+        rivalry /= RIVAL_HANDICAP * len(self.labels)
+        return logits - np.logaddexp(total, np.log(rivalry))

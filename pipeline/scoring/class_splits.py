@@ -1,12 +1,11 @@
 """Which classes a detector may see in training, and which it must find from their names alone."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ovpipe.errors import InputError
-from ovpipe.pipeline.concepts.bank import read_names
+from ovpipe.pipeline.concepts.bank import pick, read_names
 from ovpipe.pipeline.concepts.names import comparable
 from ovpipe.pipeline.datasets import Dataset, Video
 from ovpipe.pipeline.scoring.segments import actions_of
@@ -66,9 +65,8 @@ def _without(classes: Sequence[str], unseen: set[str], origin: str) -> ClassSpli
 
 
 def _draw(classes: Sequence[str], percent: int, seed: str) -> set[str]:
-    """By hash, so that no library's random numbers can ever change a split."""
-    shuffled = sorted(classes, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
-    return set(shuffled[: max(1, round(len(classes) * percent / 100))])
+    count = max(1, round(len(classes) * percent / 100))
+    return {classes[place] for place in pick(classes, count, f"{seed} ")}
 
 
 def _published(classes: Sequence[str], shares: str, number: int, folder: Path) -> set[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ovpipe.errors import InputError
+from ovpipe.pipeline.concepts.bank import read_names
 from ovpipe.pipeline.concepts.names import comparable
 from ovpipe.pipeline.datasets import Video, plain_id, read_annotations
 from ovpipe.pipeline.datasets.files import without_video_suffix
@@ -26,10 +27,10 @@ def score_detections(
     truth: str | Path,
     tiou: Sequence[float] = DEFAULT_TIOU,
     split: str | None = None,
-    classes: Collection[str] | None = None,
+    classes: str | Path | None = None,
     exclude: Collection[str] = (),
 ) -> Precision:
-    """Every video and class of the truth counts, unless `split`, `classes` or `exclude` leaves it out."""
+    """All of the truth counts, unless `split`, a file of `classes` or `exclude` leaves some out."""
     found = read_predictions(Path(predictions))
     videos = read_annotations(Path(truth))
     ids, labels = {video.id for video in videos}, set(Segments.from_videos(videos).labels)
@@ -44,7 +45,7 @@ def score_detections(
     videos = tuple(video for video in videos_of_split(videos, split) if video.id not in left_out)
     actual = Segments.from_videos(videos)
     if classes is not None:
-        actual = actual.with_labels(_require_known(classes, labels, comparable, "class"))
+        actual = actual.with_labels(_require_known(read_names(classes), labels, comparable, "class"))
     if left_out:
         found = found.take(np.array([video not in left_out for video in found.videos], dtype=bool))
     _note_gaps(found, actual, videos)

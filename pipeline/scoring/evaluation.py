@@ -3,6 +3,7 @@
 A detector is given features and class names, and nothing else of the truth.
 """
 
+import json
 import logging
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -22,7 +23,7 @@ from ovpipe.pipeline.detection.vocabulary import Vocabulary
 from ovpipe.pipeline.scoring.class_splits import classes_of, holds_any
 from ovpipe.pipeline.scoring.detections import videos_of_split
 from ovpipe.pipeline.scoring.precision import mean_average_precision
-from ovpipe.pipeline.scoring.predictions import predictions_as_json
+from ovpipe.pipeline.scoring.predictions import predictions_to_json
 from ovpipe.pipeline.scoring.protocols import protocol_of
 from ovpipe.pipeline.scoring.reports import Evaluation
 from ovpipe.pipeline.scoring.segments import Detection, Segments
@@ -120,7 +121,7 @@ def evaluate(
         timeline = Timeline.of_rows(record.features, record.times, store.feature_set.fps)
         results[record.id] = candidate.detect(timeline, candidate.vocabulary)
     if predictions is not None:
-        write_atomically(predictions, predictions_as_json(results).encode())
+        write_atomically(predictions, json.dumps(predictions_to_json(results)).encode())
     holding = [video.id for video in videos if holds_any(video, classes)]
     among_holding = {video: results[video] for video in holding if video in results}
     return Evaluation(

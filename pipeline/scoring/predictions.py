@@ -1,6 +1,5 @@
 """Reading and writing detections: ActivityNet's JSON, or a table."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -26,9 +25,9 @@ def read_predictions(path: Path) -> Segments:
     )
 
 
-def predictions_as_json(results: Mapping[str, Sequence[Detection]]) -> str:
+def predictions_to_json(results: Mapping[str, Sequence[Detection]]) -> dict[str, object]:
     listed = {video: [found.to_json() for found in detections] for video, detections in results.items()}
-    return json.dumps({"results": listed})
+    return {"results": listed}
 
 
 def _json_rows(document: Document) -> Iterator[Row]:

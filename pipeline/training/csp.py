@@ -17,7 +17,7 @@ from ovpipe.errors import InputError
 from ovpipe.models.csp.losses import csp_losses
 from ovpipe.models.csp.network import Csp
 from ovpipe.models.devices import choose_device
-from ovpipe.pipeline.concepts.bank import read_concepts
+from ovpipe.pipeline.concepts.bank import pick, read_concepts
 from ovpipe.pipeline.concepts.embedding import Embedder
 from ovpipe.pipeline.datasets import Video
 from ovpipe.pipeline.scoring.class_splits import ClassSplit, choose_split, classes_of, holds_any
@@ -78,8 +78,9 @@ def fit_csp(
     """The checkpoint is the last step's. No score of any kind chooses it."""
     chosen_device, embed = choose_device(device), Embedder.for_store(store, device)
     videos = _usable(videos, split, store)
-    names = read_concepts(recipe.concepts.sources, recipe.concepts.count)
-    concepts = torch.from_numpy(embed(names, recipe.concepts.prompts))
+    names = read_concepts(recipe.concepts.sources)
+    picked = pick(names, recipe.concepts.count or len(names))
+    concepts = torch.from_numpy(embed(names, recipe.concepts.prompts)[picked])
     classes = classes_of(store.dataset)  # One list for every split, so that it is embedded once.
     texts = embed(classes, recipe.concepts.prompts)[[classes.index(label) for label in split.seen]]
 
@@ -101,7 +102,7 @@ def fit_csp(
         "class_split": split.origin,
         "class_purity": _class_purity(examples),
         "pacing": asdict(pacing),
-        "concepts": names,
+        "concepts": [names[place] for place in picked],
     }
     return fit(
         partial(Csp, recipe.model, concepts),

@@ -44,6 +44,8 @@ class Decoding:
     nms_sigma: float = 0.5
     voting_tiou: float = 1.0
     """Proposals that overlap this much vote on each other's boundaries."""
+    recurrence: float = 0.0
+    """How much a proposal gains by resembling the best other proposals of its video."""
     labels_per_segment: int = 5
 
     def __post_init__(self) -> None:
