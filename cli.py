@@ -1,11 +1,12 @@
 """The `ovpipe` command: parse, call one function, print."""
 
+import io
 import json
 import logging
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 import typer
 from typer import Argument, Option
@@ -14,7 +15,7 @@ from ovpipe import pipeline
 from ovpipe.errors import InputError
 
 SOME_FAILED, UNUSABLE_INPUT = 1, 2
-STORE = Path("store")
+STORE = "store"
 
 app = typer.Typer(
     help="Encode videos once, then find and count actions in them.",
@@ -24,7 +25,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-StoreOption = Annotated[Path, Option("--store", metavar="DIR", help="The feature store.")]
+StoreOption = Annotated[
+    str, Option("--store", metavar="DIR", help="The feature store: a folder or an s3:// URL.")
+]
 DeviceOption = Annotated[str | None, Option(help="cpu, cuda or cuda:N. By default a GPU if there is one.")]
 AnnotationsOption = Annotated[Path | None, Option(help="The dataset's annotation file or folder.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -53,7 +56,13 @@ def features(
         int | None, Option(help="The side to which ViViT's tokens are pooled. By default 7.")
     ] = None,
     store: StoreOption = STORE,
-    device: DeviceOption = None,
+    format: Annotated[
+        Literal["zarr", "webdataset"], Option(help="webdataset also exports shards at the end.")
+    ] = "zarr",
+    device: Annotated[
+        str | None, Option(help="cpu, cuda:N, or several with commas. By default every GPU.")
+    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     decoder: Annotated[
         Literal["auto", "pyav", "decord"], Option(help="auto is PyAV on the cores, with NVDEC on a GPU.")
     ] = "auto",
@@ -72,7 +81,9 @@ def features(
         fps=fps,
         grid=grid,
         store=store,
+        format=format,
         device=device,
+        scheduler=scheduler,
         decoder=decoder,
         workers=workers,
         timeout=timeout,
@@ -80,7 +91,9 @@ def features(
     )
     print(
         f"{outcome.extracted:,} extracted, {outcome.already_stored:,} already stored, "
-        f"{len(outcome.failures):,} failed, {len(outcome.missing):,} missing."
+        f"{len(outcome.failures):,} failed, {len(outcome.missing):,} missing.",
+        *(f"Shards are in {folder}" for folder in outcome.exports),
+        sep="\n",
     )
     exit_if(outcome.failures)
 
@@ -103,19 +116,21 @@ def status(
 def verify(store: StoreOption = STORE) -> None:
     """Check every stored row, and mark the videos of damaged ones for redoing."""
     outcome = pipeline.verify_store(store)
-    print(f"{outcome.shards:,} shards checked, {len(outcome.damaged_shards):,} damaged.")
-    for video in outcome.lost_videos:
+    print(f"{outcome.shards:,} shards checked, {len(outcome.damaged):,} damaged.")
+    for path in outcome.damaged:
+        print(f"Damaged: {path}")
+    for video in outcome.unfinished:
         print(f"To extract or import again: {video}")
-    exit_if(outcome.damaged_shards)
+    exit_if(outcome.damaged)
 
 
 @app.command("import", epilog="Example: ovpipe import i3d/ --encoder i3d --fps 7.5 --dataset thumos")
 def import_(
     folder: Annotated[Path, Argument(help="One npy, npz or pt file a video, with time first.")],
     encoder: Annotated[
-        str, Option(help="What made them. Name a CLIP model exactly, to query them with text.")
-    ],
-    fps: Annotated[float, Option(help="Rows a second.")],
+        str | None, Option(help="What made them. Name a CLIP model exactly, to query them with text.")
+    ] = None,
+    fps: Annotated[float | None, Option(help="Rows a second.")] = None,
     offset: Annotated[float, Option(help="The time of the first row, in seconds.")] = 0.0,
     key: Annotated[str | None, Option(help="The array to take from files that hold several.")] = None,
     dataset: Annotated[str | None, Option(help="A dataset's name or a CSV, for labels and splits.")] = None,
@@ -140,6 +155,37 @@ def import_(
     exit_if(outcome.failures)
 
 
+@app.command(epilog="Example: ovpipe export s3://bucket/shards --format webdataset --shards 64")
+def export(
+    format: Annotated[Literal["webdataset", "npy"], Option(help="npy is for ActionFormer and OpenTAD.")],
+    out: Annotated[str | None, Argument(help="A folder or an s3:// URL. By default one in exports/.")] = None,
+    shards: Annotated[int, Option(min=1, help="The fewest tar files for each split.")] = 1,
+    store: StoreOption = STORE,
+    dataset: Annotated[str | None, Option(help="Which dataset, if the store has several.")] = None,
+    encoder: Annotated[str | None, Option(help="Which encoder's features, if the store has several.")] = None,
+    fps: Annotated[float | None, Option(help="Which rate, if the store has several.")] = None,
+    device: DeviceOption = None,
+) -> None:
+    """Write a dataset's features and labels for other tools."""
+    done = pipeline.export_features(
+        out,
+        format=format,
+        shards=shards,
+        store=store,
+        dataset=dataset,
+        encoder=encoder,
+        fps=fps,
+        device=device,
+    )
+    print(f"{done.videos:,} videos in {done.files:,} files in {done.folder}\n{done.advice}")
+
+
+@app.command(epilog="Example: ovpipe reclaim --store /mnt/features")
+def reclaim(store: StoreOption = STORE) -> None:
+    """Free the space of replaced videos and of runs that died."""
+    print(f"{pipeline.reclaim_space(store):,} bytes freed.")
+
+
 def exit_if(failures: object) -> None:
     if failures:
         raise typer.Exit(SOME_FAILED)
@@ -154,6 +200,7 @@ def main() -> None:
     logger = logging.getLogger("ovpipe")
     logger.handlers, logger.propagate = [_ToStderr()], False
     logger.setLevel(logging.INFO)
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # File names need not be UTF-8.
     try:
         app()
     except (InputError, OSError) as error:

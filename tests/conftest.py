@@ -4,19 +4,21 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from random_weights import TINY_CLIP, save_clip
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 
-def require(present, reason):
+@pytest.fixture(scope="session")
+def require():
     """Skip without something that the checkout cannot hold. CI has it all, so there a skip is a failure."""
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    absent = pytest.fail if os.environ.get("CI") else pytest.skip
+    return lambda present, reason: present or absent(reason)
 
 
 @pytest.fixture(scope="session")
-def data():
+def data(require):
     """Third-party videos and annotations, kept beside the checkout."""
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
     require(folder.is_dir(), f"no third-party test data in {folder}")
@@ -24,19 +26,11 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def ffmpeg_installed():
+def ffmpeg_installed(require):
     require(shutil.which("ffmpeg"), "the ffmpeg program is not installed")
 
 
 @pytest.fixture(scope="session")
 def tiny_clip(tmp_path_factory):
     """The name of an open_clip model that is quick to run. Its weights are random."""
-    from random_weights import save_clip
-
-    config = {
-        "embed_dim": 16,
-        "quick_gelu": True,
-        "vision_cfg": {"image_size": 32, "layers": 2, "width": 64, "head_width": 32, "patch_size": 8},
-        "text_cfg": {"width": 16, "heads": 2, "layers": 1},
-    }
-    return str(save_clip(tmp_path_factory.mktemp("tiny-clip"), config))
+    return str(save_clip(tmp_path_factory.mktemp("tiny-clip"), TINY_CLIP))

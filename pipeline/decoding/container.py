@@ -30,10 +30,29 @@ class DecodeError(InputError):
 def naming_the_cause() -> Iterator[None]:
     try:
         yield
-    except av.InvalidDataError as error:
+    except (av.InvalidDataError, av.BlockingIOError) as error:
         raise DecodeError("corrupt: FFmpeg found invalid data, or this is not a video") from error
     except (av.FFmpegError, OSError) as error:
         raise DecodeError(f"unreadable: {error.strerror or error}") from error
+
+
+def _heeding_errors(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+    """Matroska's demuxer jumps over damage, and says so only in FFmpeg's log."""
+    av.logging.set_skip_repeated(False)
+    while True:
+        level = av.logging.get_level()
+        av.logging.set_level(av.logging.ERROR)  # Only here, as logging from a decoder's threads can deadlock.
+        try:
+            with av.logging.Capture() as log:
+                packet = next(packets, None)
+        finally:
+            av.logging.set_level(level)
+        for _, source, message in log:
+            if source.startswith("matroska"):
+                raise DecodeError(f"corrupt: a part of the file is lost ({message.strip()})")
+        if packet is None:
+            return
+        yield packet
 
 
 class VideoFile:
@@ -43,12 +62,13 @@ class VideoFile:
     def __init__(self, path: str) -> None:
         self.path = path
         if missing := missing_bytes(path):
-            raise DecodeError(f"truncated: the last {missing:,} bytes of the file are missing")
+            raise DecodeError(f"truncated: at least the last {missing:,} bytes of the file are missing")
         if not Path(path).stat().st_size:
             raise DecodeError("empty: the file has no bytes")
         self._open()
         context = self.stream.codec_context
         kind = self.container.format.name.partition(",")[0]
+        self._matroska = kind == "matroska"
         self.time_base = cast(Fraction, self.stream.time_base)
         self.frame_ticks = 1 / ((self.stream.guessed_rate or FALLBACK_RATE) * self.time_base)
         self.pixels = context.width * context.height
@@ -58,7 +78,8 @@ class VideoFile:
         """Whether packets say when they are shown, so that seeking and skipping are safe."""
         self.zero = self._find_zero()
         """The timestamp, in seconds, at which a player shows 0:00."""
-        self.duration = max(0, self.container.duration or 0) / av.time_base
+        declared = (self.container.duration or 0) / av.time_base
+        self.duration = max(0.0, declared - (self.zero if self._matroska else 0))
         """A guess for planning. Rows end where the decoded frames do."""
         stated = self.stream.sample_aspect_ratio
         self.pixel_aspect = stated if stated != context.sample_aspect_ratio else None
@@ -89,13 +110,16 @@ class VideoFile:
         return self._from_keyframe()
 
     def _from_keyframe(self) -> Iterator[av.Packet]:
-        packets = (packet for packet in self.container.demux(self.stream) if packet.size)
+        demuxed = self.container.demux(self.stream)
+        packets = (
+            packet for packet in (_heeding_errors(demuxed) if self._matroska else demuxed) if packet.size
+        )
         first_pts = None
         for packet in dropwhile(lambda packet: not packet.is_keyframe, packets):
             if self.seekable:
                 pts = packet.dts if self.decode_order_only or packet.pts is None else packet.pts
-                if pts is None:
-                    raise DecodeError("corrupt: a frame has no timestamp")
+                if pts is None:  # Matroska gives no time to a frame before zero.
+                    pts = (self.stream.start_time or 0) - 1
                 first_pts = pts if first_pts is None else first_pts
                 if pts < first_pts:  # An open group's leading pictures need the group before it.
                     continue

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 from typing import cast
 
 import av
@@ -19,8 +19,10 @@ from ovpipe.pipeline.decoding.timeline import Shown
 CODECS = ("h264", "hevc", "vp9")  # Their standards fix every bit of the output.
 MIN_PIXELS = 640 * 360
 CHECKED_SAMPLES = 4
+MOST_REFUSALS = 20
 
 _proven: set[str] = set()
+_refusals = count(1)
 
 
 class NvdecSampler(Sampler):
@@ -80,8 +82,14 @@ class NvdecSampler(Sampler):
             chosen = islice(frames, 1 if codec in _proven else CHECKED_SAMPLES)
             return [(shown.start, shown.geometry, Converter().rgb(shown.frame).tobytes()) for shown in chosen]
 
-        if opening(Sampler(self.on_packet).sample(file, clock, 0)) != opening(
-            self._downloaded(file, clock, 0)
-        ):
+        expected = opening(Sampler(self.on_packet).sample(file, clock, 0))
+        try:
+            actual = opening(self._downloaded(file, clock, 0))
+        except av.FFmpegError as error:
+            self._context = None
+            if not _proven and next(_refusals) >= MOST_REFUSALS:  # One may be a size that this GPU lacks.
+                raise StepAside(f"it decodes nothing ({error.strerror})") from error
+            raise HandOver from error
+        if actual != expected:
             raise HandOver if codec in _proven else StepAside(f"it disagrees with the CPU on {file.path}")
         _proven.add(codec)

@@ -19,7 +19,7 @@ def missing_bytes(path: str) -> int:
         if opening[:4] == MATROSKA:
             declared = _matroska_end(file)
         elif opening[:4] == b"RIFF":
-            declared = _riff_end(file)
+            return max(0, _riff_end(file) - size) or _unwritten_riff_bytes(file)
         else:
             declared = _mp4_end(file, size) if opening[4:] in MP4_OPENINGS else 0
     return max(0, declared - size)
@@ -47,6 +47,19 @@ def _riff_end(file: BinaryIO) -> int:
             break
         end = file.seek(length, 1)
     return end
+
+
+def _unwritten_riff_bytes(file: BinaryIO) -> int:
+    """A download that reserved its space and then stopped has zeros where the index should begin."""
+    file.seek(4)
+    end = 8 + int.from_bytes(file.read(4), "little")
+    position = file.seek(12)
+    while position + 8 <= end and len(header := file.read(8)) == 8:
+        if not any(header):
+            return end - position
+        length = int.from_bytes(header[4:], "little")
+        position = file.seek(length + length % 2, 1)
+    return 0
 
 
 def _matroska_end(file: BinaryIO) -> int:

@@ -14,21 +14,35 @@ from ovpipe.pipeline.extraction.encoding import Encoder
 from ovpipe.pipeline.extraction.jobs import Machine
 from ovpipe.pipeline.extraction.meter import Meter
 from ovpipe.pipeline.extraction.preprocessing import Preprocessor
+from ovpipe.pipeline.storage import FeatureSet
 
 SETTLING_SECONDS = 3
 COMPILE_ABOVE_SECONDS = 90
 
+Loaded = dict[tuple[FeatureSet, torch.device], Encoder]
+
 
 class DeviceStage:
     def __init__(
-        self, spec: EncoderSpec, machine: Machine, pool: DecoderPool, meter: Meter, first: Frames | Ended
+        self,
+        spec: EncoderSpec,
+        machine: Machine,
+        pool: DecoderPool,
+        meter: Meter,
+        first: Frames | Ended,
+        loaded: Loaded,
     ) -> None:
         self._machine, self._pool, self._meter = machine, pool, meter
         self._device = choose_device(machine.device)
         self._nvdec_unused = self._device.type == "cuda" and machine.decoder == "auto"
         self._consider_nvdec(first)  # Now, so that it starts while the weights load.
         self._cleanup = ExitStack()
-        self._encoder = Encoder(spec, self._device, meter.expected_frames)
+        key = FeatureSet.of(spec), self._device
+        if key not in loaded:
+            loaded.clear()
+            loaded[key] = Encoder(spec, self._device)
+        self._encoder = loaded[key]
+        self._encoder.expect(meter.expected_frames)
         self._preprocess = Preprocessor(spec.framing, self._device)
         self.batcher = Batcher(self._encoder, meter)
 

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 class Encoder:
     """(windows, frames, 3, size, size) bytes to rows in fp16."""
 
-    def __init__(self, spec: EncoderSpec, device: torch.device, expected_frames: int) -> None:
+    def __init__(self, spec: EncoderSpec, device: torch.device) -> None:
         self.spec = spec
         self.device = device
         self.description = "fp32"
@@ -34,23 +34,27 @@ class Encoder:
         self._gain, self._offset = 1 / (255 * std), -mean / std
         self._route: Route = self._reference
         self._checked_windows = max(1, CHECKED_FRAMES[device.type] // spec.window)
-        self._compiled = False
+        self._requested: set[Upgrade] = set()
         self._upgrades: list[Upgrade] = []
-        if (
-            expected_frames > 2 * self._checked_windows * spec.window
-        ):  # Else checking costs more than it saves.
-            self._upgrades.append(self._lean)
         frames = BATCH_FRAMES[device.type]
         if device.type == "cuda":
-            gigabytes = torch.cuda.get_device_properties(device).total_memory >> 30
+            gigabytes = torch.cuda.mem_get_info(device)[0] / 2**30
             frames = min(frames, int(gigabytes * BATCH_FRAMES_A_GIGABYTE * (224 / spec.framing.size) ** 2))
         self.batch_windows = max(1, frames // spec.window)
 
+    def expect(self, frames: int) -> None:
+        """Take the lean route from the next batch on, unless checking it would cost more than it saves."""
+        if frames > 2 * self._checked_windows * self.spec.window:
+            self._request(self._lean)
+
     def compile_soon(self) -> None:
-        """Compile at the next batch, once."""
-        if not self._compiled:
-            self._upgrades.append(self._compile)
-        self._compiled = True
+        self._request(self._lean)
+        self._request(self._compile)
+
+    def _request(self, upgrade: Upgrade) -> None:
+        if upgrade not in self._requested:
+            self._requested.add(upgrade)
+            self._upgrades.append(upgrade)
 
     @torch.no_grad()
     def __call__(self, pixels: Tensor) -> Tensor:

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from ovpipe.errors import InputError
 from ovpipe.models.encoders import EncoderSpec
 from ovpipe.pipeline.decoding.pool import Broken, Ended, Frames
 from ovpipe.pipeline.extraction.jobs import Job, Machine, estimate_rows, make_tasks
 from ovpipe.pipeline.extraction.meter import Display, Meter
 
 if TYPE_CHECKING:
-    from ovpipe.pipeline.extraction.device import DeviceStage
+    from ovpipe.pipeline.extraction.device import DeviceStage, Loaded
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,16 @@ class Computed:
 
 
 class Engine:
-    def __init__(self, jobs: Sequence[Job], spec: EncoderSpec, fps: float, machine: Machine) -> None:
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        spec: EncoderSpec,
+        fps: float,
+        machine: Machine,
+        encoders: Loaded | None = None,
+    ) -> None:
+        """`encoders` keeps the loaded encoder for the caller's next run."""
+        self._encoders = {} if encoders is None else encoders
         self.meter = Meter(videos=len(jobs))
         self._jobs, self._spec, self._fps, self._machine = jobs, spec, fps, machine
         self._pool = machine.decoders(spec, fps)
@@ -48,8 +58,10 @@ class Engine:
             self._cleanup = cleanup.pop_all()
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._cleanup.close()
+        if isinstance(error, RuntimeError) and "out of memory" in str(error):
+            raise InputError("The GPU ran out of memory. Free some, or give another --device.") from error
 
     def run(self) -> Iterator[Computed | Broken | None]:
         """None comes between the results several times a second, for a caller with a clock to watch."""
@@ -77,7 +89,7 @@ class Engine:
         from ovpipe.pipeline.extraction.device import DeviceStage
 
         stage = self._cleanup.enter_context(
-            DeviceStage(self._spec, self._machine, self._pool, self.meter, first)
+            DeviceStage(self._spec, self._machine, self._pool, self.meter, first, self._encoders)
         )
         self._started = time.monotonic()
         return stage

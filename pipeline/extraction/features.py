@@ -3,23 +3,23 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from ovpipe.models.encoders import EncoderSpec, find_encoder
 from ovpipe.pipeline.datasets import Video, load_datasets
-from ovpipe.pipeline.decoding.pool import Broken
 from ovpipe.pipeline.extraction.engine import Engine
 from ovpipe.pipeline.extraction.jobs import DecoderChoice, Failure, Machine
 from ovpipe.pipeline.extraction.meter import Meter
-from ovpipe.pipeline.extraction.planning import Plan, make_plan, time_cycles
+from ovpipe.pipeline.extraction.planning import Plan, Work, make_plan, time_cycles
+from ovpipe.pipeline.extraction.storing import Tally, store_rows
 from ovpipe.pipeline.storage import DEFAULT_STORE, FeatureSet
-from ovpipe.pipeline.storage.shards import Rows
+from ovpipe.pipeline.storage.files import locate
 from ovpipe.pipeline.storage.space import require_space
-from ovpipe.pipeline.storage.writing import Writer
 
 NAMED_MISSING = 5
+CLUSTER_FRAMES = 200_000  # One GPU finishes fewer before the others would have started.
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +32,8 @@ class Extraction:
     failures: list[Failure] = field(default_factory=list)
     meters: list[Meter] = field(default_factory=list)
     """One for each feature set that had work to do."""
+    exports: list[str] = field(default_factory=list)
+    """The folders of WebDataset shards."""
 
 
 def extract_features(
@@ -43,37 +45,60 @@ def extract_features(
     fps: float | None = None,
     grid: int | None = None,
     store: Path | str = DEFAULT_STORE,
+    format: Literal["zarr", "webdataset"] = "zarr",
     device: str | None = None,
+    scheduler: str | None = None,
     decoder: DecoderChoice = "auto",
     workers: int | None = None,
     timeout: float = Machine.timeout,
     compile: bool | None = None,
 ) -> Extraction:
     """Store the features of datasets, folders, files or CSVs, doing only what the store lacks."""
-    machine = Machine(device=device, decoder=decoder, workers=workers, timeout=timeout, compile=compile)
+    machine = Machine(
+        device=device, scheduler=scheduler, decoder=decoder, workers=workers, timeout=timeout, compile=compile
+    )
     datasets = load_datasets(
         [sources] if isinstance(sources, str | Path) else sources,
         videos=Path(videos).expanduser() if videos else None,
         annotations=Path(annotations).expanduser() if annotations else None,
     )
-    outcome = Extraction()
+    root, outcome = locate(store), Extraction()
     specs: dict[FeatureSet, EncoderSpec] = {}
-    plans: dict[FeatureSet, list[Plan]] = defaultdict(list)
+    work: dict[FeatureSet, list[Work]] = defaultdict(list)
+    shelves = []
     for dataset in datasets:
         spec = find_encoder(encoder or dataset.encoder, grid=grid)
         # A dataset's rate goes with its own encoder: 15 rows a second would be ruinous for ViViT.
         usual_fps = dataset.fps if encoder in (None, dataset.encoder) else None
         feature_set = FeatureSet.of(spec, usual_fps if fps is None else fps)
         timed = time_cycles(dataset, machine.decoders(spec, feature_set.fps))
-        plan = make_plan(Path(store).expanduser(), timed, feature_set)
+        plan = make_plan(root, timed, feature_set)
         _announce(plan)
+        shelves.append(plan.shelf)
         outcome.already_stored += plan.stored
         outcome.missing += plan.missing
         if plan.work:
             specs[feature_set] = spec
-            plans[feature_set].append(plan)
+            work[feature_set] += (Work(plan.shelf, *each) for each in plan.work.items())
     for feature_set, spec in specs.items():
-        _extract(plans[feature_set], spec, machine, outcome)
+        try:
+            tally = _extract(work[feature_set], spec, machine)
+        except KeyboardInterrupt:
+            logger.warning("Stopped. What was finished is stored, and the same command goes on from there.")
+            raise
+        outcome.extracted += tally.extracted
+        outcome.failures += tally.failures
+        outcome.meters.append(tally.meter)
+        if tally.meter.frames:
+            logger.info("%s", tally.meter.verdict())
+    if format == "webdataset":
+        from ovpipe.pipeline.export import export_features
+
+        for shelf in shelves:
+            export = export_features(
+                format=format, store=root, dataset=shelf.dataset, feature_set=shelf.feature_set.name
+            )
+            outcome.exports.append(export.folder)
     return outcome
 
 
@@ -85,30 +110,16 @@ def _announce(plan: Plan) -> None:
         logger.warning("%s not on disk: %s%s.", f"{len(plan.missing):,}", names, more)
 
 
-def _extract(plans: list[Plan], spec: EncoderSpec, machine: Machine, outcome: Extraction) -> None:
-    shelf = plans[0].shelf
-    jobs = [job for plan in plans for job in plan.work.values()]
-    with ExitStack() as stack:
-        engine = stack.enter_context(Engine(jobs, spec, shelf.feature_set.fps, machine))
-        require_space(shelf, rows=engine.expected_rows, videos=len(jobs))
-        writers = [stack.enter_context(Writer(plan.shelf)) for plan in plans]
-        places = [
-            (writer, origin) for writer, plan in zip(writers, plans, strict=True) for origin in plan.work
-        ]
-        for result in engine.run():
-            if result is None:
-                for writer in writers:
-                    writer.commit_if_due()
-                continue
-            writer, origin = places[result.key]
-            if isinstance(result, Broken):
-                logger.warning("%s failed. %s", origin.path, result.cause)
-                writer.fail(origin, result.cause)
-                outcome.failures.append(Failure(jobs[result.key].video, result.cause))
-            else:
-                if len(result.times) or result.last:
-                    writer.add(Rows(origin, result.first_row, result.last, result.features, result.times))
-                outcome.extracted += result.finished
-    outcome.meters.append(engine.meter)
-    if engine.meter.frames:
-        logger.info("%s", engine.meter.verdict())
+def _extract(work: list[Work], spec: EncoderSpec, machine: Machine) -> Tally:
+    shelf = work[0].shelf
+    with Engine([each.job for each in work], spec, shelf.feature_set.fps, machine) as engine:
+        require_space(shelf.folder.parents[1], shelf.feature_set, rows=engine.expected_rows, videos=len(work))
+        if not (machine.device or machine.scheduler) and engine.meter.expected_frames > CLUSTER_FRAMES:
+            from ovpipe.models.devices import list_gpus
+
+            machine = replace(machine, device=",".join(list_gpus()) or None)
+        if not machine.scheduler and len(machine.devices) < 2:
+            return store_rows(engine, work)
+    from ovpipe.pipeline.extraction.cluster import run_on_cluster
+
+    return run_on_cluster(work, spec, machine, engine.meter)

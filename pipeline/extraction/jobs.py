@@ -6,7 +6,7 @@ import os
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from ovpipe.errors import InputError
@@ -28,6 +28,8 @@ class Machine:
     """How a run uses the hardware. None of it changes which feature set the rows belong to."""
 
     device: str | None = None
+    """Several, with commas between them, get a worker process each."""
+    scheduler: str | None = None
     decoder: DecoderChoice = "auto"
     """`auto` is PyAV on the CPU cores, and NVDEC beside them on a GPU."""
     workers: int | None = None
@@ -43,16 +45,39 @@ class Machine:
             )
         if self.decoder == "decord" and importlib.util.find_spec("decord") is None:
             raise InputError("decord is not installed. Run `pip install decord`, or leave --decoder out.")
+        if self.scheduler and len(self.devices) > 1:
+            raise InputError(
+                "With --scheduler, each worker has one device. Set CUDA_VISIBLE_DEVICES for each."
+            )
         if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
             raise InputError(f"There can be 1 to {MAX_WORKERS} decoding workers, not {self.workers}.")
         if not self.timeout >= 1:
             raise InputError(f"The timeout must be at least 1 second, not {self.timeout}.")
 
+    @property
+    def devices(self) -> list[str]:
+        return self.device.split(",") if self.device else []
+
+    @property
+    def cores(self) -> int:
+        return min(self.workers or _cores(), MAX_WORKERS)
+
+    def part(self, index: int) -> "Machine":
+        """One device, with its share of the cores."""
+        return replace(
+            self,
+            device=self.devices[index],
+            workers=self.workers or min(max(1, _cores() // len(self.devices)), MAX_WORKERS),
+        )
+
     def decoders(self, spec: EncoderSpec, fps: float) -> DecoderPool:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         decoder: Decoder = "decord" if self.decoder == "decord" else "pyav"
         setup = Setup(decoder, fps * spec.frames_per_row, spec.window, spec.framing)
-        return DecoderPool(setup, workers=self.workers or min(cores or 1, MAX_WORKERS), timeout=self.timeout)
+        return DecoderPool(setup, workers=self.cores, timeout=self.timeout)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,6 +46,16 @@ class Meter:
             return "the encoder"
         return "writing" if self.writing_seconds >= (1 - BUSY_SHARE) * self.seconds else "decoding"
 
+    def absorb(self, part: "Meter", *, videos: int, seconds: float, workers: int) -> None:
+        """Count what one of several workers did."""
+        self.videos_done += videos
+        self.frames += part.frames
+        self.frames_by_decoder += part.frames_by_decoder
+        self.encoder_seconds += part.encoder_seconds / workers
+        self.writing_seconds += part.writing_seconds / workers
+        self.seconds = seconds
+        self.encoder = f"{workers} workers, such as {part.encoder}" if part.encoder else self.encoder
+
     def progress(self) -> str:
         left = "" if self.seconds_left is None else f", {timedelta(seconds=round(self.seconds_left))} left"
         return f"{self.videos_done:,}/{self.videos:,} videos, {self.frames_a_second:,.1f} frames/s{left}"

@@ -6,6 +6,8 @@ import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
+
 from ovpipe.errors import InputError
 from ovpipe.models.encoders import EncoderSpec
 
@@ -59,6 +61,13 @@ class FeatureSet:
     @property
     def row_bytes(self) -> int:
         return 2 * math.prod(self.row_shape)
+
+    def times(self, rows: int) -> np.ndarray:
+        """Those of a video's rows, unless it was imported with its own."""
+        return self.settings.get("offset", 0.0) + np.arange(rows) / self.fps
+
+    def __str__(self) -> str:
+        return f"encoder {self.encoder}, fps {self.fps:g} ({self.name})"
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -3,18 +3,16 @@
 import logging
 import math
 from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-
-import numpy as np
+from statistics import fmean
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets import Dataset, Video, load_dataset, plain_id
-from ovpipe.pipeline.storage.feature_files import SUFFIXES, read_feature_file
+from ovpipe.pipeline.storage.exported import Export
+from ovpipe.pipeline.storage.feature_files import SUFFIXES, FeatureFile
 from ovpipe.pipeline.storage.feature_set import FeatureSet
-from ovpipe.pipeline.storage.files import file_version
-from ovpipe.pipeline.storage.index import read_index
+from ovpipe.pipeline.storage.files import file_version, locate
 from ovpipe.pipeline.storage.layout import DEFAULT_STORE, make_shelf
 from ovpipe.pipeline.storage.shards import Origin, Rows
 from ovpipe.pipeline.storage.space import require_space
@@ -36,59 +34,81 @@ class Import:
 def import_features(
     folder: Path | str,
     *,
-    encoder: str,
-    fps: float,
+    encoder: str | None = None,
+    fps: float | None = None,
     offset: float = 0.0,
     key: str | None = None,
     dataset: str | Path | None = None,
     annotations: Path | None = None,
     store: Path | str = DEFAULT_STORE,
 ) -> Import:
-    """Row k of each file is at `offset + k / fps` seconds. `dataset` supplies labels and splits."""
+    """Row k of each file is at `offset + k / fps` seconds. `dataset` supplies labels and splits.
+
+    A folder that `ovpipe export` wrote says all of that itself.
+    """
     folder = Path(folder).expanduser().resolve()
     if not math.isfinite(offset):
         raise InputError(f"The offset must be a number of seconds, not {offset}.")
     if annotations and not dataset:
         raise InputError("--annotations needs --dataset, to say whose they are.")
     labels = load_dataset(dataset, annotations=annotations, need_videos=False) if dataset else None
-    files = _find_files(folder, labels)
-    row_shape, usual_rows = _survey(list(files.values()), key)
-    settings = {"offset": float(offset), "key": key}
-    feature_set = FeatureSet(
-        encoder=encoder, weights=encoder, fps=fps, row_shape=row_shape, settings=settings
-    )
+    if (export := Export.find(folder)) and export.kind == "npy":
+        features = export.feature_set
+        if encoder not in (None, features.encoder) or fps not in (None, features.fps) or offset:
+            raise InputError(
+                f"{folder} was exported with {features}. Leave out --encoder, --fps and --offset."
+            )
+        files = {
+            video: FeatureFile(folder / Path(name).name, times=times)
+            for name, videos in export.files.items()
+            for video, times in videos.items()
+        }
+        return _store(files, labels or export.read_dataset(), features, locate(store))
+    if encoder is None or fps is None:
+        raise InputError("Say what made the features with --encoder, and their rows a second with --fps.")
+    files = {video: FeatureFile(path, key) for video, path in _find_files(folder, labels).items()}
+    settings, row_shape = {"offset": float(offset), "key": key}, _usual_row_shape(_sample_shapes(files))
+    features = FeatureSet(encoder=encoder, weights=encoder, fps=fps, row_shape=row_shape, settings=settings)
     labels = labels or Dataset(folder.name, tuple(map(Video, files)), origin=str(folder))
-    versions = {video: file_version(str(path)) or "" for video, path in files.items()}
-    shelf = make_shelf(
-        Path(store).expanduser(), replace(labels, encoder=encoder, fps=fps), feature_set, versions
-    )
-    stored = {video: entry.version for video, entry in read_index(shelf.folder).complete().items()}
-    work = [Origin(video, versions[video], str(path)) for video, path in files.items()]
-    work = [origin for origin in work if stored.get(origin.id) != origin.version]
+    return _store(files, labels, features, locate(store))
+
+
+def _store(files: dict[str, FeatureFile], labels: Dataset, feature_set: FeatureSet, root: Path) -> Import:
+    versions = {video: file_version(str(file.path)) or "" for video, file in files.items()}
+    shelf = make_shelf(root, labels, feature_set, versions)
+    stored = {video: entry.version for video, entry in shelf.read_complete().items()}
+    work = {video: file for video, file in files.items() if stored.get(video) != versions[video]}
     outcome = Import(already_stored=len(files) - len(work))
     if work:
-        require_space(shelf, rows=usual_rows * len(work), videos=len(work))
+        usual_rows = fmean(shape[0] for shape in _sample_shapes(files))
+        require_space(root, feature_set, rows=int(usual_rows * len(work)), videos=len(work))
     with Writer(shelf) as writer:
-        for origin in work:
+        for video, file in work.items():
+            origin = Origin(video, versions[video], str(file.path))
             try:
-                features, times = read_feature_file(Path(origin.path), key)
-                if features.shape[1:] != row_shape:
+                features, times = file.read()
+                if features.shape[1:] != feature_set.row_shape:
                     raise InputError(
-                        f"wrong shape: its rows are {features.shape[1:]}, and most are {row_shape}"
+                        f"wrong shape: its rows are {features.shape[1:]}, not {feature_set.row_shape}"
                     )
             except InputError as error:
-                logger.warning("%s failed. %s", origin.path, error)
-                outcome.failures[origin.id] = str(error)
+                logger.warning("%s failed. %s", file.path, error)
+                outcome.failures[video] = str(error)
                 writer.fail(origin, str(error))
                 continue
-            times = offset + np.arange(len(features)) / fps if times is None else times
-            writer.add(Rows(origin, 0, True, features, times))
+            writer.add(
+                Rows(origin, 0, True, features, feature_set.times(len(features)) if times is None else times)
+            )
             outcome.imported += 1
     return outcome
 
 
 def _find_files(folder: Path, labels: Dataset | None) -> dict[str, Path]:
-    paths = [path for path in sorted(folder.rglob("[!.]*")) if path.suffix.lower() in SUFFIXES]
+    paths = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in SUFFIXES and "/." not in f"/{path.relative_to(folder)}"
+    ]
     if not paths:
         raise InputError(f"There are no {', '.join(SUFFIXES)} files in {folder}.")
     known = {video.id for video in labels.videos} if labels else set()
@@ -107,19 +127,20 @@ def _find_files(folder: Path, labels: Dataset | None) -> dict[str, Path]:
     return files
 
 
-def _survey(paths: list[Path], key: str | None) -> tuple[tuple[int, ...], int]:
-    """The usual shape of a row, and the mean number of rows, from a few files."""
-    shapes = []
-    for path in paths[:: math.ceil(len(paths) / SAMPLED_FILES)]:
-        with suppress(InputError):
-            shapes.append(read_feature_file(path, key)[0].shape)
-    if not shapes:
+def _sample_shapes(files: dict[str, FeatureFile]) -> list[tuple[int, ...]]:
+    shapes, causes = [], []
+    for file in [*files.values()][:: math.ceil(len(files) / SAMPLED_FILES)]:
         try:
-            read_feature_file(paths[0], key)
+            shapes.append(file.read()[0].shape)
         except InputError as error:
-            raise InputError(f"{paths[0]}: {error}") from error
+            causes.append(f"{file.path}: {error}")
+    if not shapes:
+        raise InputError(causes[0])
+    return shapes
+
+
+def _usual_row_shape(shapes: list[tuple[int, ...]]) -> tuple[int, ...]:
     row_shapes = Counter(shape[1:] for shape in shapes)
-    row_shape, files = row_shapes.most_common(1)[0]
-    if 2 * files <= len(shapes) and len({shape[0] for shape in shapes}) == 1:
+    if len(row_shapes) > 1 and len({shape[0] for shape in shapes}) == 1:
         raise InputError(f"The arrays seem to have time last, as in {shapes[0]}. Save them with time first.")
-    return row_shape, sum(shape[0] for shape in shapes) // len(shapes)
+    return row_shapes.most_common(1)[0][0]

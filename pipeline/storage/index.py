@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 
-from ovpipe.pipeline.storage.shards import DamagedStoreError, Piece, Shard, list_shards
+from ovpipe.pipeline.storage.shards import DamagedStoreError, Holder, Piece, Shard, list_shards
 
 
 @dataclass(slots=True)
@@ -46,8 +46,7 @@ class Entry:
 @dataclass
 class Index:
     entries: dict[str, Entry] = field(default_factory=dict)
-    rows: dict[Shard, int] = field(default_factory=dict)
-    """The size of each shard, oldest first."""
+    shards: list[Shard] = field(default_factory=list)
 
     def complete(self) -> dict[str, Entry]:
         return {video: entry for video, entry in self.entries.items() if not entry.gaps()}
@@ -57,7 +56,7 @@ class Index:
             video: entry.failure for video, entry in self.entries.items() if entry.failure and entry.gaps()
         }
 
-    def pieces_by_shard(self) -> dict[Shard, list[Piece]]:
+    def pieces_by_shard(self) -> defaultdict[Holder, list[Piece]]:
         pieces = defaultdict(list)
         for entry in self.entries.values():
             for piece in entry.pieces:
@@ -70,7 +69,7 @@ class Index:
             self._entry(piece.id, piece.version).pieces.append(piece)
         for video, version, cause in failures:
             self._entry(video, version).failure = cause
-        self.rows[shard] = pieces[-1].offset + pieces[-1].rows if pieces else 0
+        self.shards.append(shard)
 
     def _entry(self, video: str, version: str) -> Entry:
         """A later version of a video hides all that earlier shards say of it."""
@@ -86,7 +85,7 @@ def read_index(folder: Path) -> Index:
         try:
             index.add(shard)
         except DamagedStoreError:
-            if shard.index.exists():
+            if not shard.was_merged():
                 raise
             return read_index(folder)  # Another run has just merged it into a shard that was not yet listed.
     return index

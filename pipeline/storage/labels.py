@@ -13,30 +13,47 @@ VIDEOS_FILE = "videos.json.gz"
 DEFAULTS = {kind: {each.name: each.default for each in fields(kind)} for kind in (Annotation, Dataset, Video)}
 
 
+def dataset_to_json(dataset: Dataset) -> dict[str, Any]:
+    return record_to_json(dataset) | {"videos": [record_to_json(video) for video in dataset.videos]}
+
+
+def dataset_from_json(values: dict[str, Any]) -> Dataset:
+    return _from_json(
+        Dataset, values | {"videos": tuple(_from_json(Video, each) for each in values["videos"])}
+    )
+
+
 def save_dataset(folder: Path, dataset: Dataset) -> None:
-    """A built-in dataset may be extracted one split at a time, so its other splits stay."""
-    header = _to_json(replace(dataset, videos=()))
-    splits = {video.split for video in dataset.videos}
-    videos = list(dataset.videos)
-    if dataset.origin is None and (folder / HEADER_FILE).exists():
-        stored_splits = set(read_header(folder)["splits"])
-        if stored_splits - splits:
-            ids = {video.id for video in videos}
-            videos += [
-                old for old in read_dataset(folder).videos if old.split not in splits and old.id not in ids
-            ]
-            splits |= stored_splits
-    write_json(folder / VIDEOS_FILE, [_to_json(video) for video in videos])
-    del header["videos"]
-    write_json(folder / HEADER_FILE, header | {"splits": sorted(splits, key=str)})
+    if (folder / HEADER_FILE).exists():
+        dataset = _keep_labels(folder, dataset)
+    header = dataset_to_json(dataset)
+    write_json(folder / VIDEOS_FILE, header.pop("videos"))
+    write_json(folder / HEADER_FILE, header | {"labelled_splits": sorted(_labelled_splits(dataset), key=str)})
+
+
+def _keep_labels(folder: Path, dataset: Dataset) -> Dataset:
+    """A run without labels erases none, and a built-in dataset may be extracted one split at a time."""
+    splits = _labelled_splits(dataset)
+    dropped = {*read_header(folder)["labelled_splits"]} - splits
+    if not dropped or (splits and dataset.origin):
+        return dataset
+    videos = {video.id: video for video in dataset.videos}
+    for old in read_dataset(folder).videos:
+        new = videos.get(old.id, old)
+        if old.split in dropped and (new is old or not new.annotations):
+            videos[old.id] = replace(old, path=new.path)
+    return replace(dataset, videos=tuple(videos.values()))
+
+
+def _labelled_splits(dataset: Dataset) -> set[str | None]:
+    return {video.split for video in dataset.videos if video.annotations}
 
 
 def read_dataset(folder: Path) -> Dataset:
     header = read_header(folder)
-    del header["splits"]
+    del header["labelled_splits"]
     with reporting_damage(folder / VIDEOS_FILE):
-        videos = tuple(_from_json(Video, video) for video in read_json(folder / VIDEOS_FILE))
-    return _from_json(Dataset, header | {"name": folder.name, "videos": videos})
+        return dataset_from_json(header | {"name": folder.name, "videos": read_json(folder / VIDEOS_FILE)})
 
 
 def read_header(folder: Path) -> dict[str, Any]:
@@ -44,17 +61,19 @@ def read_header(folder: Path) -> dict[str, Any]:
         return read_json(folder / HEADER_FILE)
 
 
-def _to_json(record: Any) -> dict[str, Any]:
+def record_to_json(record: Any) -> dict[str, Any]:
     defaults = DEFAULTS[type(record)]
     values = {name: value for name in defaults if (value := getattr(record, name)) != defaults[name]}
     if "annotations" in values:
-        values["annotations"] = [_to_json(annotation) for annotation in values["annotations"]]
+        values["annotations"] = [record_to_json(annotation) for annotation in values["annotations"]]
     return values
 
 
 def _from_json(kind: Any, values: dict[str, Any]) -> Any:
     if "annotations" in values:
-        values["annotations"] = tuple(_from_json(Annotation, each) for each in values["annotations"])
+        values = values | {
+            "annotations": tuple(_from_json(Annotation, each) for each in values["annotations"])
+        }
     return kind(**{name: _freeze(value) for name, value in values.items()})
 
 

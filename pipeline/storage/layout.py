@@ -9,9 +9,9 @@ from pathlib import Path
 from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets.records import Dataset
 from ovpipe.pipeline.storage.feature_set import FeatureSet
-from ovpipe.pipeline.storage.files import read_json, write_json
-from ovpipe.pipeline.storage.index import read_index
-from ovpipe.pipeline.storage.labels import read_header, save_dataset
+from ovpipe.pipeline.storage.files import exclusively, files_under, read_json, write_json
+from ovpipe.pipeline.storage.index import Entry, read_index
+from ovpipe.pipeline.storage.labels import HEADER_FILE, read_dataset, read_header, save_dataset
 from ovpipe.pipeline.storage.shards import reporting_damage
 
 DEFAULT_STORE = Path("store")
@@ -22,7 +22,7 @@ FEATURE_SET_FILE = "feature_set.json"
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shelf:
     """The folder that holds one dataset's features of one kind."""
 
@@ -33,9 +33,17 @@ class Shelf:
     def dataset(self) -> str:
         return self.folder.parent.name
 
+    def read_dataset(self) -> Dataset:
+        return read_dataset(self.folder.parent)
+
+    def read_complete(self) -> dict[str, Entry]:
+        return read_index(self.folder).complete()
+
+    def bytes_on_disk(self) -> int:
+        return sum(file.st_size for file in files_under(self.folder))
+
     def __str__(self) -> str:
-        features = self.feature_set
-        return f"dataset {self.dataset}, encoder {features.encoder}, fps {features.fps:g} ({features.name})"
+        return f"dataset {self.dataset}, {self.feature_set}"
 
 
 def list_shelves(root: Path) -> list[Shelf]:
@@ -47,11 +55,27 @@ def list_shelves(root: Path) -> list[Shelf]:
         raise InputError(
             f"{root} has store format {version}, and this release reads {FORMAT}. Upgrade ovpipe."
         )
-    shelves = []
-    for path in sorted(root.glob(f"*/*/{FEATURE_SET_FILE}")):
-        with reporting_damage(path):
-            shelves.append(Shelf(path.parent, FeatureSet.from_json(read_json(path))))
-    return shelves
+    return [read_shelf(folder) for folder in shelf_folders(root)]
+
+
+def shelf_folders(root: Path) -> list[Path]:
+    """Level by level, because a deeper pattern lists every object of a bucket."""
+    datasets = [folder for folder in sorted(root.glob("[!.]*")) if _holds(folder, HEADER_FILE)]
+    return [
+        each
+        for folder in datasets
+        for each in sorted(folder.glob("*fps-*"))
+        if _holds(each, FEATURE_SET_FILE)
+    ]
+
+
+def _holds(folder: Path, name: str) -> bool:
+    return folder.name != "lost+found" and folder.is_dir() and (folder / name).exists()
+
+
+def read_shelf(folder: Path) -> Shelf:
+    with reporting_damage(folder / FEATURE_SET_FILE):
+        return Shelf(folder, FeatureSet.from_json(read_json(folder / FEATURE_SET_FILE)))
 
 
 def make_shelf(root: Path, dataset: Dataset, feature_set: FeatureSet, versions: Mapping[str, str]) -> Shelf:
@@ -61,12 +85,13 @@ def make_shelf(root: Path, dataset: Dataset, feature_set: FeatureSet, versions: 
         if strangers and not (root / MARKER).exists():  # A run that started with this one may have made it.
             raise InputError(f"{root} is not a store and is not empty. Give --store a new or empty folder.")
         write_json(root / MARKER, {"format": FORMAT})
-    name = _free_name(root, dataset, versions)
+    with exclusively(root, wait=True):
+        name = _free_name(root, dataset, versions)
+        save_dataset(root / name, dataset)
+        shelf = Shelf(root / name / feature_set.name, feature_set)
+        write_json(shelf.folder / FEATURE_SET_FILE, feature_set.to_json())
     if name != dataset.name:
         logger.info("%s is stored as the dataset %r.", dataset.origin or dataset.name, name)
-    save_dataset(root / name, dataset)
-    shelf = Shelf(root / name / feature_set.name, feature_set)
-    write_json(shelf.folder / FEATURE_SET_FILE, feature_set.to_json())
     return shelf
 
 
@@ -84,7 +109,7 @@ def _free_name(root: Path, dataset: Dataset, versions: Mapping[str, str]) -> str
             unchanged = [
                 stored[video].version == versions[video] for video in stored.keys() & versions.keys()
             ]
-            if unchanged and all(unchanged):  # The same files, moved.
+            if 2 * sum(unchanged) > len(unchanged):  # Mostly the same files, so the folder has moved.
                 return shelf.dataset
     base = dataset.name.lstrip(".") or "videos"
     names = (base if number == 1 else f"{base}-{number}" for number in count(1))

@@ -1,13 +1,12 @@
 """Frequent commits make a kill cheap. Merging them keeps the files few."""
 
-import fcntl
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
+from ovpipe.pipeline.storage.files import exclusively
 from ovpipe.pipeline.storage.index import Index, read_index
 from ovpipe.pipeline.storage.layout import Shelf
-from ovpipe.pipeline.storage.shards import DamagedStoreError, Origin, Shard, list_shards, write_shard
+from ovpipe.pipeline.storage.shards import DamagedStoreError, Origin, Piece, Shard, list_shards, write_shard
 
 SHARD_BYTES = 64 << 20
 SMALL_BYTES = SHARD_BYTES // 4
@@ -16,47 +15,32 @@ SMALL_SHARDS = 16
 logger = logging.getLogger(__name__)
 
 
-@contextmanager
-def exclusively(shelf: Shelf, *, wait: bool) -> Iterator[None]:
-    """Keeps runs from repeating each other's rewriting. That would lose nothing, so locks are optional."""
-    with (shelf.folder / ".lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            raise
-        except OSError:
-            logger.debug("%s has no file locks.", shelf.folder)
-        yield
-
-
 def merge_small_shards(shelf: Shelf) -> None:
     """Once enough small shards have gathered, rewrite them as one."""
-    newest = list_shards(shelf.folder)[-4 * SMALL_SHARDS :]
-    small = {shard.name for shard in newest if shard.bytes_on_disk() < SMALL_BYTES}
-    if len(small) < SMALL_SHARDS:
+
+    def small(shards: list[Shard]) -> list[Shard]:
+        return [shard for shard in shards if shard.rows * shelf.feature_set.row_bytes < SMALL_BYTES]
+
+    if len(small(list_shards(shelf.folder))) < SMALL_SHARDS:
         return
     try:
-        with suppress(BlockingIOError), exclusively(shelf, wait=False):
+        with suppress(BlockingIOError), exclusively(shelf.folder, wait=False):
             index = read_index(shelf.folder)
-            shards, size = [], 0
-            for shard, rows in index.rows.items():
-                if shard.name in small and size < 2 * SHARD_BYTES:
-                    shards.append(shard)
-                    size += rows * shelf.feature_set.row_bytes
-            if len(shards) > 1:
-                rewrite(shelf, index, shards)
+            current, shards = index.pieces_by_shard(), small(index.shards)[:SMALL_SHARDS]
+            if len(shards) == SMALL_SHARDS:
+                rewrite(shelf, index, {shard: current[shard] for shard in shards})
     except DamagedStoreError as error:
-        logger.warning("%s", error)
+        logger.warning("Small shards were not merged: %s", error)
 
 
-def rewrite(shelf: Shelf, index: Index, shards: list[Shard]) -> None:
-    """Replace shards with one that holds what the index still wants of them."""
-    current = index.pieces_by_shard()
-    pieces = [piece.load() for shard in shards for piece in current.get(shard, [])]
+def rewrite(shelf: Shelf, index: Index, kept: dict[Shard, list[Piece]]) -> None:
+    """Replace shards with one that holds the given pieces of them, and the failures that still stand."""
+    pieces = [piece.load() for pieces in kept.values() for piece in pieces]
     failures = {
         Origin(video, index.entries[video].version, ""): why for video, why in index.failures().items()
     }
     # The new shard says what was current when the index was read, so it takes that place in the order.
-    write_shard(shelf.folder, pieces, failures, sequence=max(shard.sequence for shard in index.rows))
-    for shard in shards:
+    if pieces or failures:
+        write_shard(shelf.folder, pieces, failures, sequence=index.shards[-1].sequence)
+    for shard in kept:
         shard.delete()

@@ -1,7 +1,7 @@
 """Read a store as a mapping from video id to features."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -9,8 +9,9 @@ import numpy as np
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets.records import Dataset
-from ovpipe.pipeline.storage.index import Entry, read_index
-from ovpipe.pipeline.storage.labels import read_dataset
+from ovpipe.pipeline.storage.exported import Export
+from ovpipe.pipeline.storage.files import locate
+from ovpipe.pipeline.storage.index import Entry
 from ovpipe.pipeline.storage.layout import DEFAULT_STORE, Shelf, list_shelves
 from ovpipe.pipeline.storage.shards import DamagedStoreError
 
@@ -45,7 +46,7 @@ class Record:
         try:
             return read_rows(entry, array, first_row, stop_row)
         except DamagedStoreError:
-            if all(piece.shard.index.exists() for piece in entry.pieces):
+            if not any(piece.shard.was_merged() for piece in entry.pieces):
                 raise
         self._store._refresh()  # A run has merged the shard since the store was opened.
         return read_rows(self._store._entries[self.id], array, first_row, stop_row)
@@ -70,13 +71,13 @@ def read_rows(entry: Entry, array: str, first_row: int = 0, stop_row: int | None
 class Store(Mapping[str, Record]):
     """The complete videos of one feature set, in the order of their ids."""
 
-    def __init__(self, root: Path, shelves: list[Shelf]) -> None:
+    def __init__(self, root: Path, shelves: Sequence[Shelf | Export]) -> None:
         self.root = root
         self.feature_set = shelves[0].feature_set
         self._shelves = shelves
         self._entries: dict[str, Entry] = {}
         for shelf in shelves:
-            complete = read_index(shelf.folder).complete()
+            complete = shelf.read_complete()
             if shared := self._entries.keys() & complete.keys():
                 raise _ambiguous(f"Several datasets have a video {min(shared)!r}", shelves)
             self._entries |= complete
@@ -86,11 +87,11 @@ class Store(Mapping[str, Record]):
         """The labels and splits, with the videos that have no features too."""
         if len(self._shelves) > 1:
             raise _ambiguous(f"{self.root} holds several datasets", self._shelves)
-        return read_dataset(self._shelves[0].folder.parent)
+        return self._shelves[0].read_dataset()
 
     def _refresh(self) -> None:
         for shelf in self._shelves:
-            complete = read_index(shelf.folder).complete()
+            complete = shelf.read_complete()
             self._entries |= {video: complete[video] for video in complete.keys() & self._entries.keys()}
 
     def __getitem__(self, video: str) -> Record:
@@ -116,9 +117,12 @@ def open_store(
     fps: float | None = None,
     feature_set: str | None = None,
 ) -> Store:
-    """Open the one feature set that matches the keywords. Datasets that share it are read as one."""
-    root = Path(store).expanduser()
-    shelves = list_shelves(root)
+    """Open the one feature set that matches the keywords, in a store or a WebDataset export.
+
+    Datasets that share the feature set are read as one.
+    """
+    root = locate(store)
+    shelves: Sequence[Shelf | Export] = [export] if (export := Export.find(root)) else list_shelves(root)
     matching = [
         shelf
         for shelf in shelves
@@ -136,5 +140,5 @@ def open_store(
     return Store(root, matching)
 
 
-def _ambiguous(problem: str, shelves: list[Shelf]) -> InputError:
+def _ambiguous(problem: str, shelves: Sequence[Shelf | Export]) -> InputError:
     return InputError(f"{problem}. Choose among:" + "".join(f"\n  {shelf}" for shelf in shelves))

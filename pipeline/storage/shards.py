@@ -1,24 +1,26 @@
 """Immutable shards: a Zarr group that packs the rows of many videos, and the index that commits it."""
 
+import gzip
 import secrets
-import shutil
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ovpipe.errors import InputError
-from ovpipe.pipeline.storage.files import flush, read_json, write_json
+from ovpipe.pipeline.storage.files import flush, is_local, read_json, remove_tree, write_json
 
 INDEX_SUFFIX = ".index.json.gz"
 CHUNK_BYTES = 1 << 19
+PIECE_BYTES = 4 << 20  # A piece is read and checked whole.
 ARRAYS = ("features", "times")
 COLUMNS = ("id", "version", "path", "first_row", "rows", "last", "features_crc", "times_crc")
+UNPARSABLE = (EOFError, KeyError, RuntimeError, TypeError, ValueError, gzip.BadGzipFile, zlib.error)
 
 
 class DamagedStoreError(InputError):
@@ -30,11 +32,10 @@ class DamagedStoreError(InputError):
 
 @contextmanager
 def reporting_damage(path: Path) -> Iterator[None]:
+    """Other errors of the system, such as a network's, say nothing about the data and pass through."""
     try:
         yield
-    except PermissionError:
-        raise
-    except (EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError, zlib.error) as error:
+    except (FileNotFoundError, *UNPARSABLE) as error:
         raise DamagedStoreError(path, error) from error
 
 
@@ -62,6 +63,17 @@ class Rows(NamedTuple):
     times: np.ndarray
 
 
+class Holder(Protocol):
+    """A shard of either kind, Zarr or tar."""
+
+    @property
+    def group(self) -> Path: ...
+
+    def read(self, array: str, first: int, stop: int) -> np.ndarray: ...
+
+    def was_merged(self) -> bool: ...
+
+
 class Piece(NamedTuple):
     """Consecutive rows of one video, in a shard."""
 
@@ -74,7 +86,7 @@ class Piece(NamedTuple):
     features_crc: int
     times_crc: int
     offset: int
-    shard: "Shard"
+    shard: Holder
 
     @property
     def stop_row(self) -> int:
@@ -95,6 +107,8 @@ class Piece(NamedTuple):
 
 
 class Shard:
+    """Named SEQUENCE-RANDOM-ROWS, so that a listing tells the order and the sizes."""
+
     def __init__(self, folder: Path, name: str) -> None:
         self.name = name
         self.group = folder / f"{name}.zarr"
@@ -103,6 +117,10 @@ class Shard:
     @property
     def sequence(self) -> int:
         return int(self.name.partition("-")[0])
+
+    @property
+    def rows(self) -> int:
+        return int(self.name.rpartition("-")[2])
 
     def read_index(self) -> tuple[list[Piece], list[tuple[str, str, str]]]:
         """The pieces, and the (id, version, cause) of each failure."""
@@ -115,28 +133,23 @@ class Shard:
 
     def read(self, array: str, first: int, stop: int) -> np.ndarray:
         with reporting_damage(self.group):
-            values = self._arrays[array]
-            chunk = values.chunks[0]
+            chunk = self._arrays[array].chunks[0]
             start = first // chunk * chunk
-            return _read_chunks(self, array, start, -(-stop // chunk) * chunk)[
-                first - start : stop - start
-            ].copy()
+            values = _read_chunks(self, array, start, -(-stop // chunk) * chunk)
+        return values[first - start : stop - start].copy()
 
-    def bytes_on_disk(self) -> int:
-        try:
-            return sum(path.stat().st_size for path in [self.index, *self.group.glob("*/*")])
-        except FileNotFoundError:  # Merged away.
-            return 0
+    def was_merged(self) -> bool:
+        return not self.index.exists()
 
     def delete(self) -> None:
         self.index.unlink(missing_ok=True)  # First, so that an index never outlives its rows.
-        shutil.rmtree(self.group, ignore_errors=True)
+        remove_tree(self.group)
 
     @cached_property
     def _arrays(self) -> dict[str, Any]:
         import zarr
 
-        return {name: zarr.open_array(self.group / name, mode="r") for name in ARRAYS}
+        return {name: zarr.open_array(str(self.group / name), mode="r", zarr_format=3) for name in ARRAYS}
 
 
 @lru_cache(maxsize=8)
@@ -157,7 +170,7 @@ def write_shard(
     """Commit a shard, by default as the newest. Its random name keeps concurrent writers apart."""
     if sequence is None:
         sequence = max((shard.sequence for shard in list_shards(folder)), default=0) + 1
-    shard = Shard(folder, f"{sequence:08}-{secrets.token_hex(6)}")
+    shard = Shard(folder, f"{sequence:08}-{secrets.token_hex(6)}-{sum(len(rows.times) for rows in pieces)}")
     table = [
         (
             *rows.origin,
@@ -185,7 +198,7 @@ def _write_group(path: Path, pieces: Sequence[Rows]) -> None:
     import zarr
     from zarr.codecs import BloscCodec, Crc32cCodec
 
-    group = zarr.create_group(path)
+    group = zarr.create_group(str(path))
     for name in ARRAYS:
         values = np.concatenate([getattr(rows, name) for rows in pieces])
         rows, row_shape = max(len(values), 1), values.shape[1:]
@@ -201,5 +214,6 @@ def _write_group(path: Path, pieces: Sequence[Rows]) -> None:
             fill_value=np.nan,
         )
         array[:] = values
-    for written in [*path.rglob("*"), path]:  # Zarr does not fsync.
-        flush(written)
+    if is_local(path):
+        for written in [*path.rglob("*"), path]:  # Zarr does not fsync.
+            flush(written)

@@ -2,11 +2,13 @@
 
 import logging
 import shutil
+from pathlib import Path
 
 from rich.filesize import decimal
 
 from ovpipe.errors import InputError
-from ovpipe.pipeline.storage.layout import Shelf
+from ovpipe.pipeline.storage.feature_set import FeatureSet
+from ovpipe.pipeline.storage.files import is_local
 
 TIME_BYTES = 8
 INDEX_BYTES = 100
@@ -14,13 +16,16 @@ INDEX_BYTES = 100
 logger = logging.getLogger(__name__)
 
 
-def require_space(shelf: Shelf, *, rows: int, videos: int) -> None:
+def require_space(folder: Path, features: FeatureSet, *, rows: int, videos: int) -> None:
     """The size is before compression, whose saving is the margin for a rough count of rows."""
-    size = rows * (shelf.feature_set.row_bytes + TIME_BYTES) + videos * INDEX_BYTES
-    free = shutil.disk_usage(shelf.folder).free
+    size = rows * (features.row_bytes + TIME_BYTES) + videos * INDEX_BYTES
+    if not is_local(folder):
+        logger.info("Expecting about %s rows, %s.", f"{rows:,}", decimal(size))
+        return
+    free = shutil.disk_usage(folder).free
     if size > free:
         raise InputError(
-            f"The features need about {decimal(size)}, and the disk of {shelf.folder.parents[1]} has "
-            f"{decimal(free)} free. Free some space, give another --store, or lower --fps or --grid."
+            f"The features need about {decimal(size)}, and the disk of {folder} has "
+            f"{decimal(free)} free. Free some space, write elsewhere, or lower --fps or --grid."
         )
     logger.info("Expecting about %s rows, %s; %s is free.", f"{rows:,}", decimal(size), decimal(free))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
+from ovpipe.pipeline.storage.files import locate
 from ovpipe.pipeline.storage.index import read_index
-from ovpipe.pipeline.storage.labels import read_dataset
 from ovpipe.pipeline.storage.layout import DEFAULT_STORE, Shelf, list_shelves
 
 
@@ -42,13 +42,13 @@ class Status:
 
 
 def store_status(store: Path | str = DEFAULT_STORE) -> list[Status]:
-    return [_status(shelf) for shelf in list_shelves(Path(store).expanduser())]
+    return [_status(shelf) for shelf in list_shelves(locate(store))]
 
 
 def _status(shelf: Shelf) -> Status:
     index, features = read_index(shelf.folder), shelf.feature_set
     complete, failed = index.complete(), index.failures()
-    videos = read_dataset(shelf.folder.parent).videos
+    videos = shelf.read_dataset().videos
     absent = [video for video in videos if video.id not in complete and video.id not in failed]
     return Status(
         dataset=shelf.dataset,
@@ -58,7 +58,7 @@ def _status(shelf: Shelf) -> Status:
         row_shape=features.row_shape,
         videos=len(complete),
         rows=sum(entry.needed_pieces()[-1].stop_row for entry in complete.values()),
-        bytes=sum(shard.bytes_on_disk() for shard in index.rows),
+        bytes=shelf.bytes_on_disk(),
         failed=failed,
         missing=[video.id for video in absent if video.path is None],
         pending=[video.id for video in absent if video.path is not None],

@@ -12,12 +12,12 @@ import numpy as np
 
 from ovpipe.pipeline.datasets.records import Dataset
 from ovpipe.pipeline.storage.feature_set import FeatureSet
+from ovpipe.pipeline.storage.files import locate
 from ovpipe.pipeline.storage.layout import Shelf, make_shelf
 from ovpipe.pipeline.storage.merging import SHARD_BYTES, merge_small_shards
-from ovpipe.pipeline.storage.shards import Origin, Rows, write_shard
+from ovpipe.pipeline.storage.shards import PIECE_BYTES, Origin, Rows, write_shard
 
 COMMIT_SECONDS = 20
-PIECE_BYTES = 4 << 20  # A piece is read and checked whole.
 
 
 class Writer:
@@ -100,7 +100,7 @@ def save_features(
 ) -> None:
     """Store features computed elsewhere, given as (features, times) by id. They replace any earlier ones."""
     version = secrets.token_hex(8)
-    with Writer(make_shelf(Path(store), dataset, feature_set, {})) as writer:
+    with Writer(make_shelf(locate(store), dataset, feature_set, {})) as writer:
         for video, (features, times) in videos.items():
             if features.shape != (len(times), *feature_set.row_shape):
                 raise ValueError(

@@ -17,7 +17,9 @@ class Epochs:
 
     def batch(self, step: int, size: int) -> np.ndarray:
         epochs, places = np.divmod(np.arange(step * size, (step + 1) * size), len(self._edges))
-        return np.concatenate([self._order(int(epoch))[places[epochs == epoch]] for epoch in np.unique(epochs)])
+        return np.concatenate(
+            [self._order(int(epoch))[places[epochs == epoch]] for epoch in np.unique(epochs)]
+        )
 
     def _order(self, epoch: int) -> np.ndarray:
         known, order = self._latest

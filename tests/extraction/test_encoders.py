@@ -170,7 +170,8 @@ def pixels():
 )
 def test_a_faulty_fast_route_steps_aside(tiny_clip, pixels, monkeypatch, caplog, fault):
     monkeypatch.setattr(FusedViT, "forward", fault)
-    encoder = Encoder(find_encoder(tiny_clip), CPU, expected_frames=1000)
+    encoder = Encoder(find_encoder(tiny_clip), CPU)
+    encoder.expect(1000)
     assert torch.allclose(encoder(pixels), encoder.redo_in_fp32(pixels), atol=2e-3)
     assert encoder.description == "fp32"
     assert "stays in fp32" in caplog.text
@@ -181,7 +182,8 @@ def test_the_compiled_route_pads_and_trims_batches(tiny_clip, pixels, monkeypatc
     monkeypatch.setattr(
         torch, "compile", lambda model, **options: real_compile(model, backend="eager", fullgraph=True)
     )
-    encoder = Encoder(find_encoder(tiny_clip), CPU, expected_frames=1000)
+    encoder = Encoder(find_encoder(tiny_clip), CPU)
+    encoder.expect(1000)
     encoder.compile_soon()
     assert worst_cosine(encoder(pixels).numpy(), encoder.redo_in_fp32(pixels).float()) > 0.9995
     assert encoder.description.startswith("compiled fused")

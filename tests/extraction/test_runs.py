@@ -18,7 +18,9 @@ from ovpipe.pipeline.datasets import Video
 from ovpipe.pipeline.decoding import splitting
 from ovpipe.pipeline.decoding.messages import Setup, Span, Task
 from ovpipe.pipeline.decoding.pool import DecoderPool
+from ovpipe.pipeline.extraction import planning
 from ovpipe.pipeline.extraction.encoding import Encoder
+from ovpipe.pipeline.storage.files import UNREADABLE
 from ovpipe.pipeline.storage.writing import Writer
 
 
@@ -80,6 +82,13 @@ def test_a_video_that_breaks_shows_no_stale_features_and_a_deleted_one_keeps_its
     (videos / "b é.mkv").unlink()
     assert [failure.video.id for failure in run(videos).failures] == ["a"]
     assert list(stored()) == ["b é"]
+
+
+def test_a_passing_read_error_costs_no_features(run, stored, videos, monkeypatch):
+    run(videos)
+    monkeypatch.setattr(planning, "file_version", lambda *file: UNREADABLE)
+    assert run(videos).already_stored == 2
+    assert len(stored()) == 2
 
 
 def test_folders_of_one_name_stay_apart_and_a_moved_one_is_known(run, stored, videos, tmp_path):

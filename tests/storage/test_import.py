@@ -23,7 +23,7 @@ def run(folder, **options):
 def test_every_kind_of_file_gives_the_same_rows(folder):
     np.save(folder / "a.npy", np.asfortranarray(VALUES))
     np.savez(folder / "b.npz", feats=VALUES, fps=2)
-    torch.save(torch.tensor(VALUES).bfloat16(), folder / "c.pt")
+    torch.save(torch.tensor(VALUES)[None].bfloat16(), folder / "c.pt")
     torch.save({"features": torch.tensor(VALUES, requires_grad=True)}, folder / "d.v2.PT")
     assert run(folder, offset=0.25).imported == 4
     store = open_store(folder.parent / "store", encoder="i3d")
@@ -54,7 +54,9 @@ def test_bad_files_fail_alone_and_nothing_in_them_runs(folder):
     np.save(folder / "object.npy", np.array([Trap(folder / "ran")]))
     torch.save(Trap(folder / "ran"), folder / "pickle.pt")
     np.save(folder / "huge.npy", VALUES * 1e6)
-    np.save(folder / "wide.npy", np.ones((4, 5)))
+    np.save(folder / "wide.npy", np.ones((6, 5)))
+    np.savez(folder / "when.npz", feats=VALUES, times=[0, 1, 2, np.inf])
+    (folder / "junk.pt").write_text("junk")
     np.savez(folder / "two.npz", rgb=VALUES, flow=VALUES)
     (folder / "empty.npy").touch()
     outcome = run(folder)
@@ -66,6 +68,8 @@ def test_bad_files_fail_alone_and_nothing_in_them_runs(folder):
         "huge": "not finite",
         "wide": "wrong shape",
         "two": "ambiguous",
+        "when": "bad times",
+        "junk": "unreadable",
     }
     assert not (folder / "ran").exists()
 

@@ -1,6 +1,9 @@
+import os
 import re
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ovpipe.errors import InputError
-from ovpipe.pipeline import open_store, store_status, verify_store
+from ovpipe.pipeline import open_store, reclaim_space, store_status, verify_store
 from ovpipe.pipeline.datasets import Annotation, Dataset, Video
 from ovpipe.pipeline.storage import DamagedStoreError, FeatureSet, merging, save_features, writing
 from ovpipe.pipeline.storage.index import read_index
@@ -122,9 +125,25 @@ def test_damage_is_an_error_and_verify_clears_it(tmp_path, pattern, damage):
     damage(victim)
     with pytest.raises(DamagedStoreError, match="ovpipe verify"):
         _ = open_store(tmp_path)["a"].features, open_store(tmp_path)["a"].times
-    assert len(verify_store(tmp_path).damaged_shards) == 1
+    assert len(verify_store(tmp_path).damaged) == 1
     assert list(open_store(tmp_path)) == ["b"]
-    assert verify_store(tmp_path).damaged_shards == []
+    assert verify_store(tmp_path).damaged == []
+
+
+def test_reclaiming_frees_replaced_rows_and_old_litter_only(tmp_path):
+    save_features(tmp_path, DATASET, FEATURES, {"a": rows(5000), "b": rows(3, 1)})
+    (group,) = tmp_path.rglob("*.zarr")
+    dead, live = (
+        shutil.copytree(group, group.with_stem(f"00000009-{name}-5003")) for name in ("dead", "live")
+    )
+    for path in dead.rglob("*"):
+        os.utime(path, (0, 0))
+    save_features(tmp_path, DATASET, FEATURES, {"a": rows(2, 2)})
+    assert reclaim_space(tmp_path) > 2 * 5000 * 10
+    assert (dead.exists(), live.exists()) == (False, True)
+    assert np.array_equal(open_store(tmp_path)["a"].features, rows(2, 2)[0])
+    assert np.array_equal(open_store(tmp_path)["b"].features, rows(3, 1)[0])
+    assert reclaim_space(tmp_path) == 0
 
 
 def test_a_shard_without_its_index_does_not_count(tmp_path, monkeypatch):
@@ -164,8 +183,35 @@ def test_datasets_are_read_as_one_unless_they_share_an_id(tmp_path):
 
 def test_a_dataset_extracted_split_by_split_keeps_all_its_labels(tmp_path):
     save_features(tmp_path, DATASET, FEATURES, {})
-    save_features(tmp_path, Dataset("set", (Video("b", split="test"),)), FEATURES, {})
+    save_features(
+        tmp_path, Dataset("set", (Video("b", split="test", annotations=(Annotation("y"),)),)), FEATURES, {}
+    )
     assert {video.id for video in open_store(tmp_path).dataset.videos} == {"a", "b"}
+
+
+def test_a_run_without_labels_erases_none_and_one_with_labels_replaces_them(tmp_path):
+    save_features(tmp_path, replace(DATASET, origin="/videos"), FEATURES, {})
+    save_features(tmp_path, Dataset("set", (Video("a"), Video("b")), origin="/videos"), FEATURES, {})
+    assert open_store(tmp_path).dataset.videos == (*DATASET.videos, Video("b"))
+    corrected = Dataset("set", (Video("b", split="test", annotations=(Annotation("y"),)),), origin="/videos")
+    save_features(tmp_path, corrected, FEATURES, {})
+    assert open_store(tmp_path).dataset == corrected
+
+
+def test_folders_of_one_name_that_start_together_stay_apart(tmp_path):
+    with ThreadPoolExecutor(6) as pool:
+        datasets = [Dataset("videos", (), origin=f"/{number}/videos") for number in range(6)]
+        shelves = pool.map(lambda dataset: make_shelf(tmp_path, dataset, FEATURES, {}), datasets)
+        assert len({shelf.dataset for shelf in shelves}) == 6
+
+
+@pytest.mark.parametrize("name", ["dataset.json", "videos.json.gz", "feature_set.json"])
+def test_a_damaged_description_costs_no_features(tmp_path, name):
+    save_features(tmp_path, DATASET, FEATURES, {"a": rows(2)})
+    next(tmp_path.rglob(name)).write_bytes(b"")
+    assert len(verify_store(tmp_path).damaged) == 1
+    save_features(tmp_path, DATASET, FEATURES, {})
+    assert (open_store(tmp_path).dataset, open_store(tmp_path)["a"].rows) == (DATASET, 2)
 
 
 def test_other_folders_and_newer_formats_are_refused(tmp_path):

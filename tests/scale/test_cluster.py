@@ -1,0 +1,101 @@
+"""Real schedulers with real worker processes, on loopback."""
+
+import os
+
+import dask
+import numpy as np
+import psutil
+from distributed import LocalCluster
+from footage import write_numbered
+
+from ovpipe.pipeline import extract_features, open_store, store_status
+from ovpipe.pipeline.datasets import Video
+from ovpipe.pipeline.extraction import cluster, sharing
+from ovpipe.pipeline.extraction.jobs import Job, Machine
+from ovpipe.pipeline.extraction.planning import Work
+from ovpipe.pipeline.storage.shards import Origin
+
+# Runs in each worker. The first to meet 3.mp4 is killed, and so is every one that meets poison.mp4.
+SABOTAGE = """
+import os, pathlib, signal
+from ovpipe.pipeline.extraction import cluster
+
+def still_to_do(share, real=cluster.still_to_do):
+    for path in (pathlib.Path(work.origin.path) for work in share):
+        if path.name == "poison.mp4" or (path.name == "3.mp4" and not path.with_suffix(".killed").exists()):
+            path.with_suffix(".killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+    return real(share)
+
+cluster.still_to_do = still_to_do
+"""
+
+
+def test_workers_that_die_change_no_feature_and_a_deadly_video_is_isolated(tmp_path, tiny_clip, monkeypatch):
+    videos = tmp_path / "videos"
+    videos.mkdir()
+    for number in range(7):
+        write_numbered(videos / f"{number}.mp4", 20 + number)
+    extract_features(videos, encoder=tiny_clip, store=tmp_path / "alone")
+    write_numbered(videos / "poison.mp4", 10)
+    monkeypatch.setattr(sharing, "SHARES_A_WORKER", 2)
+    listening = []
+
+    def watched_cluster(**options):
+        started = LocalCluster(**options, preload=[SABOTAGE])
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        listening.extend(
+            each.laddr.ip for process in processes for each in process.net_connections() if not each.raddr
+        )
+        return started
+
+    monkeypatch.setattr(cluster, "LocalCluster", watched_cluster)
+    with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
+        outcome = extract_features(videos, encoder=tiny_clip, store=tmp_path / "shared", device="cpu,cpu")
+    assert set(listening) == {"127.0.0.1"}
+    assert (videos / "3.killed").exists()
+    assert outcome.extracted == 7
+    assert store_status(tmp_path / "shared")[0].failed == {"poison": cluster.KILLED_WORKERS}
+    alone, shared = open_store(tmp_path / "alone"), open_store(tmp_path / "shared")
+    assert list(alone) == list(shared)
+    assert all(np.allclose(alone[video].features, shared[video].features, atol=0.03) for video in alone)
+
+
+def test_an_existing_scheduler_is_used_and_its_worker_loads_the_encoder_once(
+    tmp_path, tiny_clip, monkeypatch
+):
+    from ovpipe.models.encoders.families.clip import Clip
+
+    loads, real_load = [], Clip.load
+    monkeypatch.setattr(Clip, "load", lambda spec: loads.append(spec) or real_load(spec))
+    paths = [write_numbered(tmp_path / f"{number}.mp4", 20) for number in range(3)]
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, **options) as existing:
+        outcome = extract_features(
+            paths, encoder=tiny_clip, store=tmp_path / "store", scheduler=existing.scheduler_address
+        )
+    assert (outcome.extracted, len(loads), len(open_store(tmp_path / "store"))) == (3, 1, 3)
+
+
+def test_shares_are_even_in_cost_and_keep_a_file_together():
+    sizes = np.random.default_rng(0).lognormal(15, 1.5, 3000).astype(int)
+    work = [
+        Work(
+            None,
+            Origin(f"{file}-{start}", f"{size}:0", str(file)),
+            Job(Video("", window=(start, start + 10)), ""),
+        )
+        for file, size in enumerate(sizes)
+        for start in range(1 + file % 3)
+    ]
+    shares = sharing.share_out(work, workers=4)
+    assert sorted(each.origin for share in shares for each in share) == sorted(each.origin for each in work)
+    assert sum(len({each.origin.path for each in share}) for share in shares) == len(sizes)
+    costs = [sum(map(sharing.cost, share)) for share in shares[:-1]]
+    assert max(costs) < 1.1 * min(costs)
+
+
+def test_each_gpu_gets_one_worker_and_a_share_of_the_cores(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(96))
+    part = Machine(device="cuda:0,cuda:1,cuda:2").part(2)
+    assert (part.device, part.cores) == ("cuda:2", 32)
