@@ -1,6 +1,7 @@
 """Class names as datasets write them, and as a text encoder should read them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 
@@ -11,7 +12,7 @@ def as_phrase(name: str) -> str:
 
 def comparable(name: str) -> str:
     """Equal for names that differ only in case, spacing, hyphens and underscores."""
-    return re.sub(r"[\s_-]+", "", name.casefold())
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def distinct(names: Iterable[str]) -> list[str]:

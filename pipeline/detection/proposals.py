@@ -18,10 +18,8 @@ def runs_above(curve: np.ndarray, thresholds: Sequence[float]) -> np.ndarray:
 def overlaps_among(bounds: np.ndarray) -> csr_array:
     """The tIoU of every two segments. Sparse, so that its size follows the video's length."""
     order = np.argsort(bounds[:, 0], kind="stable")
-    starts, ends = bounds[order].T
-    earlier, later = (
-        order[side] for side in expand_ranges(np.arange(len(order)) + 1, np.searchsorted(starts, ends))
-    )
+    first_clear = np.searchsorted(bounds[order, 0], bounds[order, 1])
+    earlier, later = (order[side] for side in expand_ranges(np.arange(len(order)) + 1, first_clear))
     overlaps = np.tile(temporal_iou(bounds[earlier], bounds[later]), 2)
     return csr_array((overlaps, (np.r_[earlier, later], np.r_[later, earlier])), shape=(len(order),) * 2)
 

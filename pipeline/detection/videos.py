@@ -26,7 +26,7 @@ from ovpipe.pipeline.training.checkpoints import Checkpoint, find_checkpoint
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_THRESHOLD = 0.28
+DEFAULT_THRESHOLD = 0.2
 MAX_QUERIES = 1000
 
 

@@ -9,13 +9,15 @@ from scipy.special import logsumexp
 from ovpipe.pipeline.concepts.bank import read_concepts
 from ovpipe.pipeline.concepts.embedding import PROMPTS, Embedder
 
-SCALE = 65.0
-"""Below CLIP's own 100, whose verdict on a single frame is too sure."""
+SCALE = 50.0
+"""Half of CLIP's own, whose verdict on a single frame is too sure."""
 NEAR_SYNONYMS = 20
 """This many of the concepts nearest to a query are not its rivals: they may well describe the same action."""
 RIVAL_HANDICAP = 2.5
 """Rivals count this many times less, since the best of thousands fits any frame well by chance."""
-PRESENCE_POWER = 0.42
+QUERY_COUNT_POWER = 0.75
+"""The more actions are named, the likelier it is that the one on screen is among them."""
+PRESENCE_POWER = 0.45
 """Softens the chance of presence in a score, so that it does not drown the quality of the boundaries."""
 ROWS_A_CHUNK = 4096
 
@@ -55,6 +57,5 @@ class Vocabulary:
         np.put_along_axis(competes, nearest, 0, axis=0)
         chunks = np.split(steps, range(ROWS_A_CHUNK, len(steps), ROWS_A_CHUNK))
         rivalry = np.concatenate([np.exp(SCALE * chunk @ self.rivals.T) @ competes for chunk in chunks])
-        # The more actions are named, the likelier it is that the one on screen is among them.
-        rivalry /= RIVAL_HANDICAP * len(self.labels)
+        rivalry /= RIVAL_HANDICAP * len(self.labels) ** QUERY_COUNT_POWER
         return logits - np.logaddexp(total, np.log(rivalry))

@@ -96,11 +96,7 @@ class WindowSampler:
         frames, valid, means, bounds, labels = zip(
             *(self._window(action, rng) for action in actions), strict=True
         )
-        return Batch(
-            *(torch.from_numpy(np.stack(parts)) for parts in (frames, valid, means)),
-            _pad(bounds, 0).float(),
-            _pad(labels, -1),
-        )
+        return Batch(_pad(frames), _pad(valid), _pad(means), _pad(bounds).float(), _pad(labels, -1))
 
     def _window(self, action: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         example = self._examples[self._owners[action]]
@@ -121,6 +117,6 @@ class WindowSampler:
         )
 
 
-def _pad(arrays: Sequence[np.ndarray], filler: int) -> torch.Tensor:
+def _pad(arrays: Sequence[np.ndarray], filler: int = 0) -> torch.Tensor:
     tensors = [torch.from_numpy(array) for array in arrays]
     return torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True, padding_value=filler)
