@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import find_objects, label, median_filter
+from scipy.ndimage import find_objects, label, median_filter, minimum_filter1d
 
 from ovpipe.pipeline.counting.records import Bout, Count
 from ovpipe.pipeline.counting.recurrence import FPS, PERIODS, exact_period, score_periods, speeds
@@ -15,6 +15,8 @@ ENOUGH_EVIDENCE = 0.35
 FEWEST_REPETITIONS = 2
 NEARLY_COMPLETE = 0.8  # The share of its movement that a last repetition needs.
 REACH = 5 / 8  # In periods: a score lies midway between two movements, and each spans a quarter.
+SLOW_PERIOD = 3 * FPS
+SMALLEST_SET = 3  # Two quicker cycles in a slow one may be just its left and right halves.
 RESTING = 0.4  # As a share of the rhythm's usual speed.
 
 
@@ -42,9 +44,7 @@ def count_rhythms(features: np.ndarray) -> Count:
         first, last = rhythm.rows[[0, -1]] + REACH * rhythm.periods[[0, -1]] * (-1, 1)
         rows = np.arange(max(0, round(first)), min(len(features), round(last) + 1))
         rows = rows[free[rows]]
-        if len(rows) and (
-            found := list(_count_bouts(features, rows, _exact_periods(features, rhythm, rows)))
-        ):
+        if found := list(_count_bouts(features, rhythm, rows)):
             free[rows] = False
             bouts += found
     return Count(tuple(sorted(bouts, key=lambda bout: bout.start)))
@@ -56,13 +56,24 @@ def repetition_score(features: np.ndarray) -> float:
 
 
 def find_rhythms(features: np.ndarray) -> list[Rhythm]:
-    scores = score_periods(features)
+    """A whole set that comes round again, in a replay or after a rest, is not one slow repetition."""
+    scores, slow = score_periods(features), PERIODS > SLOW_PERIOD
+    quick = np.full(len(features), np.inf)
+    for rhythm in _follow(np.where(slow[:, None], 0, scores)):
+        if rhythm.evidence >= ENOUGH_EVIDENCE:
+            quick[rhythm.rows] = rhythm.periods
+    for index in np.flatnonzero(slow):
+        scores[index, SMALLEST_SET * minimum_filter1d(quick, 2 * PERIODS[index]) <= PERIODS[index]] = 0
+    return _follow(scores)
+
+
+def _follow(scores: np.ndarray) -> list[Rhythm]:
     path = follow_period(scores)
     rhythms = []
     for (stretch,) in find_objects(label(path != NOTHING)[0]):
         rows = np.arange(stretch.start, stretch.stop)
         half = PERIODS[path[rows]] // 2
-        rows = rows[(rows >= half) & (rows < len(features) - half)]
+        rows = rows[(rows >= half) & (rows < len(path) - half)]
         if len(rows):
             rhythms.append(Rhythm(rows, PERIODS[path[rows]], scores[path[rows], rows]))
     return rhythms
@@ -75,8 +86,11 @@ def _exact_periods(features: np.ndarray, rhythm: Rhythm, rows: np.ndarray) -> np
     return np.interp(rows, rhythm.rows[places], periods)
 
 
-def _count_bouts(features: np.ndarray, rows: np.ndarray, periods: np.ndarray) -> Iterator[Bout]:
+def _count_bouts(features: np.ndarray, rhythm: Rhythm, rows: np.ndarray) -> Iterator[Bout]:
     """A rest of more than a period ends a bout."""
+    if not len(rows):
+        return
+    periods = _exact_periods(features, rhythm, rows)
     period = round(np.median(periods))
     first = max(0, rows[0] - period)
     speed = speeds(features[first : rows[-1] + period], max(1, period // 8))

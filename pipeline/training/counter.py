@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from ovpipe.pipeline.training.loop import Run, fit
 from ovpipe.pipeline.training.recipes import load_recipe
 
 GPU_LOADERS = 8
+LARGEST_COUNT = 100_000
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +59,11 @@ def train_counter(
             model.standardise_text.fit(torch.from_numpy(np.stack([embeddings[text] for text in texts])))
         return model
 
+    schedule = settings.schedule
+    if settings.most_epochs:
+        enough = math.ceil(settings.most_epochs * len(clips) / schedule.batch_size)
+        schedule = replace(schedule, steps=min(schedule.steps, enough))
+    logger.info("Training on %d clips for %d steps on %s", len(clips), schedule.steps, where)
     name = features.dataset.name
     labels = hashlib.sha256(repr([(clip.video.id, clip.ratings) for clip in clips]).encode()).hexdigest()
     data = {"dataset": name, "clips": len(clips), "descriptions": len(texts), "labels": labels[:16]}
@@ -64,7 +71,7 @@ def train_counter(
         build_model,
         batches.draw,
         partial(counter_losses, config=settings.loss),
-        schedule=settings.schedule,
+        schedule=schedule,
         header=Header(
             "counter", asdict(settings), features.feature_set.name, features.feature_set.to_json(), data
         ),
@@ -80,9 +87,16 @@ def _training_clips(store: Store) -> list[Clip]:
     clips = [clip for clip in labelled if clip.record]
     if not clips:
         raise InputError(f"No training video of {store.dataset.name} has features. `ovpipe status` says why.")
-    logger.info(
-        "Training on %s clips; %s more have no features.",
-        f"{len(clips):,}",
-        f"{len(labelled) - len(clips):,}",
-    )
+    if len(clips) < len(labelled):
+        logger.warning("%d training videos have no features and are left out.", len(labelled) - len(clips))
+    if huge := [
+        clip.video.id for clip in clips if any((one.count or 0) > LARGEST_COUNT for one in clip.ratings)
+    ]:
+        raise InputError(f"The count of {huge[0]} is over the limit of {LARGEST_COUNT:,}. Correct the label.")
+    if late := [
+        clip.video.id for clip in clips if any((one.end or 0) > clip.duration + 1 for one in clip.ratings)
+    ]:
+        logger.warning(
+            "%d videos end before their labels, such as %s. Are the times in seconds?", len(late), late[0]
+        )
     return clips

@@ -121,7 +121,7 @@ class Batches:
         """Any start that keeps the window full and the encoder's segments whole."""
         step = self._window.segment_rows
         spare = max(0, clip.rows - self._window.rows * stride)
-        return step * int(rng.integers(-(-spare // step) + 1)) if clip.rows > step else 0
+        return step * int(rng.integers(-(-spare // step) + 1))
 
     def _edges(self, rows: int) -> np.ndarray:
         """Of the window's frames, in rows. Frames of padding have no length, and so get no density."""
@@ -132,12 +132,10 @@ class Batches:
 
     def _read(self, clip: Clip, first_row: int, stop_row: int) -> np.ndarray:
         id = clip.video.id
-        return as_tokens(
-            self._held[id][first_row:stop_row] if self._held else self._store[id].read(first_row, stop_row)
-        )
+        rows = self._held[id][first_row:stop_row] if self._held else self._store[id].read(first_row, stop_row)
+        return as_tokens(rows)
 
     def _embedded(self, texts: Sequence[str | None]) -> tuple[np.ndarray, np.ndarray]:
         blank = np.zeros(TEXT_WIDTH, np.float32)
-        return np.stack([self._embeddings[text] if text else blank for text in texts]), np.array(
-            [*map(bool, texts)]
-        )
+        embedded = np.stack([self._embeddings[text] if text else blank for text in texts])
+        return embedded, np.array([bool(text) for text in texts])

@@ -41,6 +41,8 @@ class CounterRecipe:
     sampling: Sampling = field(default_factory=Sampling)
     loss: LossConfig = field(default_factory=LossConfig)
     schedule: Schedule = field(default_factory=Schedule)
+    most_epochs: int = 0
+    """Ends the schedule early on a small dataset. Zero sets no limit."""
     text_model: str = BERT
     """A Hugging Face repository, or a folder."""
 

@@ -49,6 +49,16 @@ def test_a_rest_parts_two_bouts_and_adds_nothing():
     assert found.to_json()["end"] == pytest.approx(10, abs=0.2)
 
 
+def test_a_replayed_set_is_not_one_slow_repetition():
+    once = scene(steady(6, 20))
+    once += np.random.default_rng(0).normal(0, 0.3, once.shape)  # So that only the replay matches exactly.
+    assert count_rhythms(np.concatenate([once, once, once])).count == 18
+
+
+def test_counts_slow_repetitions():
+    assert count_rhythms(scene(steady(4, 7 * FPS))).count == 4
+
+
 def test_an_unfinished_repetition_does_not_count():
     assert count_rhythms(scene(steady(5.5, 30))).count == 5
 
