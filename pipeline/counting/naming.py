@@ -11,7 +11,7 @@ import numpy as np
 from ovpipe.models.devices import choose_device
 from ovpipe.models.encoders import find_encoder
 from ovpipe.models.encoders.text import TextEncoder
-from ovpipe.pipeline.concepts.bank import read_concepts
+from ovpipe.pipeline.concepts.bank import pick, read_concepts
 from ovpipe.pipeline.counting.records import Bout, Count
 from ovpipe.pipeline.datasets.records import Video
 from ovpipe.pipeline.extraction import Failure, encode_videos
@@ -25,7 +25,8 @@ BETTER_RIVALS = 0.08  # The share of other actions that may fit better. About as
 class Namer:
     def __init__(self, device: str | None = None) -> None:
         self.embed = TextEncoder(find_encoder(ENCODER), choose_device(device))
-        self._rivals = self.embed(read_concepts(count=RIVALS))
+        concepts = read_concepts()
+        self._rivals = self.embed([concepts[index] for index in pick(concepts, RIVALS)])
 
     def keep_named(self, count: Count, looks: Mapping[Bout, np.ndarray], text: np.ndarray) -> Count:
         """The bouts that an embedded text fits."""
