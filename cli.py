@@ -25,12 +25,41 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+
+def group(name: str, purpose: str) -> typer.Typer:
+    app.add_typer(commands := typer.Typer(help=purpose, no_args_is_help=True), name=name)
+    return commands
+
+
+concepts = group("concepts", "Make and embed banks of action concepts.")
+train = group("train", "Train a head on stored features.")
+evaluate = group("eval", "Score a trained head on stored features.")
+benchmark = group("benchmark", "Train and score every class split of a protocol.")
+candidates = group("candidates", "Find clips that may hold repetitions, to label them.")
+
 StoreOption = Annotated[
     str, Option("--store", metavar="DIR", help="The feature store: a folder or an s3:// URL.")
 ]
 DeviceOption = Annotated[str | None, Option(help="cpu, cuda or cuda:N. By default a GPU if there is one.")]
 AnnotationsOption = Annotated[Path | None, Option(help="The dataset's annotation file or folder.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
+DatasetOption = Annotated[str | None, Option(help="Which dataset, if the store holds several.")]
+EncoderOption = Annotated[str | None, Option(help="Which encoder's features, if the store holds several.")]
+FpsOption = Annotated[float | None, Option(help="Which rate, if the store holds several.")]
+RecipeOption = Annotated[str, Option(help="A built-in recipe, such as default or paper, or a TOML file.")]
+SetOption = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a setting. May be repeated.")
+]
+OutOption = Annotated[Path | None, Option(metavar="DIR", help="The run's folder. By default under runs/.")]
+RestartOption = Annotated[bool, Option("--restart", help="Replace the run that is already there.")]
+CheckpointOption = Annotated[Path | None, Option(help="A run's folder, or its model.safetensors.")]
+SplitsOption = Annotated[
+    Path | None, Option(metavar="DIR", help="The published class lists. By default, seeded splits.")
+]
+UntrainedOption = Annotated[bool, Option("--untrained", help="Score CLIP alone, with no checkpoint.")]
+ExcludeOption = Annotated[list[str] | None, Option(metavar="ID", help="Leave out a video. May be repeated.")]
+SplitOption = Annotated[str, Option(help="Which videos: train, val or test.")]
+VideosArgument = Annotated[list[Path], Argument(metavar="VIDEO|DIR...", help="Videos, or folders of them.")]
 
 
 @app.command(epilog="Example: ovpipe features thumos --videos ~/thumos --annotations ~/thumos")
@@ -161,9 +190,9 @@ def export(
     out: Annotated[str | None, Argument(help="A folder or an s3:// URL. By default one in exports/.")] = None,
     shards: Annotated[int, Option(min=1, help="The fewest tar files for each split.")] = 1,
     store: StoreOption = STORE,
-    dataset: Annotated[str | None, Option(help="Which dataset, if the store has several.")] = None,
-    encoder: Annotated[str | None, Option(help="Which encoder's features, if the store has several.")] = None,
-    fps: Annotated[float | None, Option(help="Which rate, if the store has several.")] = None,
+    dataset: DatasetOption = None,
+    encoder: EncoderOption = None,
+    fps: FpsOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Write a dataset's features and labels for other tools."""
@@ -184,6 +213,307 @@ def export(
 def reclaim(store: StoreOption = STORE) -> None:
     """Free the space of replaced videos and of runs that died."""
     print(f"{pipeline.reclaim_space(store):,} bytes freed.")
+
+
+@concepts.command(
+    "generate",
+    epilog="Example: ovpipe concepts generate bank.txt --url http://127.0.0.1:8080/v1 --model qwen3",
+)
+def concepts_generate(
+    out: Annotated[Path, Argument(help="The text file to write.")],
+    url: Annotated[str, Option(envvar="OPENAI_BASE_URL", help="An OpenAI-compatible endpoint.")],
+    model: Annotated[str, Option(help="The model's name there.")],
+    categories: Annotated[int, Option(help="Broad categories of activity.")] = 20,
+    per_category: Annotated[int, Option(help="Concepts in each.")] = 100,
+) -> None:
+    """Ask a language model for a new concept bank. The key, if any, comes from OPENAI_API_KEY."""
+    bank = pipeline.generate_concepts(
+        out, url=url, model=model, categories=categories, per_category=per_category
+    )
+    print(f"{sum(map(len, bank.values())):,} concepts in {len(bank)} categories: {out}")
+
+
+@concepts.command("embed", epilog="Example: ovpipe concepts embed bank.txt")
+def concepts_embed(
+    sources: Annotated[
+        list[str] | None,
+        Argument(metavar="LIST...", help="One concept a line. By default, the built-in bank."),
+    ] = None,
+    store: StoreOption = STORE,
+    dataset: DatasetOption = None,
+    encoder: EncoderOption = None,
+    fps: FpsOption = None,
+    device: DeviceOption = None,
+) -> None:
+    """Keep the concepts' embeddings in the store. Training does this by itself."""
+    embeddings = pipeline.embed_concepts(
+        sources or ["default"], store=store, dataset=dataset, encoder=encoder, fps=fps, device=device
+    )
+    print(f"{len(embeddings):,} concepts embedded.")
+
+
+@train.command("csp", epilog="Example: ovpipe train csp --recipe paper --set model.projection=dot")
+def train_csp(
+    store: StoreOption = STORE,
+    dataset: DatasetOption = None,
+    encoder: EncoderOption = None,
+    fps: FpsOption = None,
+    recipe: RecipeOption = "default",
+    changes: SetOption = None,
+    seen: Annotated[
+        int | None, Option(help="Percent of the classes to train on: 75 of a benchmark's, 100 of your own.")
+    ] = None,
+    splits: SplitsOption = None,
+    class_split: Annotated[int, Option(min=0, help="Which split of the classes.")] = 0,
+    out: OutOption = None,
+    restart: RestartOption = False,
+    device: DeviceOption = None,
+) -> None:
+    """Train the action detector. A rerun resumes where it stopped."""
+    run = pipeline.train_csp(
+        store=store,
+        dataset=dataset,
+        encoder=encoder,
+        fps=fps,
+        recipe=recipe,
+        changes=changes or (),
+        seen=seen,
+        splits=splits,
+        class_split=class_split,
+        out=out,
+        restart=restart,
+        device=device,
+    )
+    print(run.checkpoint.path)
+
+
+@evaluate.command("csp", epilog="Example: ovpipe eval csp --split test")
+def evaluate_csp(
+    store: StoreOption = STORE,
+    dataset: DatasetOption = None,
+    encoder: EncoderOption = None,
+    fps: FpsOption = None,
+    checkpoint: CheckpointOption = None,
+    untrained: UntrainedOption = False,
+    split: SplitOption = "test",
+    exclude: ExcludeOption = None,
+    predictions: Annotated[Path | None, Option(metavar="FILE", help="Save the detections as JSON.")] = None,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print the detector's mAP on the classes that it never saw."""
+    report = pipeline.evaluate_csp(
+        store=store,
+        dataset=dataset,
+        encoder=encoder,
+        fps=fps,
+        checkpoint=checkpoint,
+        untrained=untrained,
+        split=split,
+        exclude=exclude or (),
+        predictions=predictions,
+        device=device,
+    )
+    print(json.dumps(report.to_json()) if as_json else report.describe())
+
+
+@benchmark.command("csp", epilog="Example: ovpipe benchmark csp --seen 50 --splits splits/thumos14")
+def benchmark_csp(
+    store: StoreOption = STORE,
+    dataset: DatasetOption = None,
+    encoder: EncoderOption = None,
+    fps: FpsOption = None,
+    recipe: RecipeOption = "default",
+    changes: SetOption = None,
+    untrained: UntrainedOption = False,
+    seen: Annotated[int, Option(help="Percent of the classes to train on.")] = 75,
+    splits: SplitsOption = None,
+    count: Annotated[int, Option(help="How many class splits.")] = 10,
+    validate: Annotated[
+        bool, Option("--validate", help="Score held-out seen classes of training videos, to choose settings.")
+    ] = False,
+    exclude: ExcludeOption = None,
+    out: OutOption = None,
+    restart: RestartOption = False,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train and score the detector on ten class splits, and print the mean and spread."""
+    report = pipeline.benchmark_csp(
+        store=store,
+        dataset=dataset,
+        encoder=encoder,
+        fps=fps,
+        recipe=recipe,
+        changes=changes or (),
+        untrained=untrained,
+        seen=seen,
+        splits=splits,
+        count=count,
+        validate=validate,
+        exclude=exclude or (),
+        out=out,
+        restart=restart,
+        device=device,
+    )
+    print(json.dumps(report.to_json()) if as_json else report.describe())
+
+
+@app.command(epilog="Example: ovpipe score predictions.json --truth labels.csv --tiou 0.3,0.5")
+def score(
+    predictions: Annotated[
+        Path, Argument(help="ActivityNet JSON, or a CSV: video, label, start, end, score.")
+    ],
+    truth: Annotated[Path, Option(help="Annotations in any form that ovpipe reads.")],
+    tiou: Annotated[str, Option(help="Thresholds, or thumos, activitynet or ego4d.")] = "0.3,0.4,0.5,0.6,0.7",
+    split: Annotated[str | None, Option(help="Score only these videos: train, val or test.")] = None,
+    classes: Annotated[
+        Path | None, Option(metavar="FILE", help="Score only the classes listed there.")
+    ] = None,
+    exclude: ExcludeOption = None,
+    by_class: Annotated[bool, Option("--by-class", help="Add a row for each class.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Score anyone's detections, as the ActivityNet toolkit would."""
+    from ovpipe.pipeline.scoring.protocols import parse_tiou
+    from ovpipe.pipeline.scoring.reports import describe_precision
+
+    precision = pipeline.score_detections(
+        predictions, truth=truth, tiou=parse_tiou(tiou), split=split, classes=classes, exclude=exclude or ()
+    )
+    print(json.dumps(precision.to_json()) if as_json else describe_precision(precision, by_class=by_class))
+
+
+@app.command(epilog='Example: ovpipe detect video.mp4 -q "golf swing" -q diving')
+def detect(
+    sources: VideosArgument,
+    queries: Annotated[list[str], Option("--query", "-q", help="An action to find. May be repeated.")],
+    encoder: Annotated[str | None, Option(help="A CLIP model. By default the checkpoint's, or clip.")] = None,
+    fps: Annotated[float | None, Option(help="Rows a second. By default the checkpoint's, or 4.")] = None,
+    checkpoint: CheckpointOption = None,
+    threshold: Annotated[
+        float | None, Option(help="The least score, by default 0.2. Zero keeps every candidate.")
+    ] = None,
+    concepts: Annotated[
+        list[str] | None, Option(metavar="LIST", help="The queries' rivals. By default, the built-in bank.")
+    ] = None,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find actions in videos from their descriptions. It needs no training."""
+    found = pipeline.detect_actions(
+        sources,
+        queries=queries,
+        encoder=encoder,
+        fps=fps,
+        checkpoint=checkpoint,
+        threshold=threshold,
+        concepts=concepts or ["default"],
+        device=device,
+    )
+    print(json.dumps(found.to_json()) if as_json else found.describe())
+    exit_if(found.failures)
+
+
+@app.command(epilog='Example: ovpipe count workout.mp4 --text "push-ups"')
+def count(
+    sources: VideosArgument,
+    text: Annotated[str | None, Option(help="Count only this action.")] = None,
+    checkpoint: Annotated[
+        Path | None, Option(help="A trained OVRCounter. By default none is needed.")
+    ] = None,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Count repetitions, and say when each happens."""
+    counts = pipeline.count_repetitions(sources, text=text, checkpoint=checkpoint, device=device)
+    print(json.dumps(counts.to_json()) if as_json else counts.describe())
+    exit_if(counts.failures)
+
+
+@train.command("counter", epilog="Example: ovpipe train counter --recipe small --set schedule.steps=500")
+def train_counter(
+    dataset: DatasetOption = None,
+    recipe: RecipeOption = "default",
+    changes: SetOption = None,
+    encoder: EncoderOption = None,
+    fps: FpsOption = None,
+    out: OutOption = None,
+    restart: RestartOption = False,
+    store: StoreOption = STORE,
+    device: DeviceOption = None,
+) -> None:
+    """Train OVRCounter. A rerun resumes."""
+    run = pipeline.train_counter(
+        store=store,
+        dataset=dataset,
+        encoder=encoder,
+        fps=fps,
+        recipe=recipe,
+        changes=changes or (),
+        out=out,
+        device=device,
+        restart=restart,
+    )
+    print(run.checkpoint.path)
+
+
+@evaluate.command("counter", epilog="Example: ovpipe eval counter --split test")
+def eval_counter(
+    split: SplitOption = "test",
+    checkpoint: Annotated[Path | None, Option(help="By default the only counter in runs/.")] = None,
+    dataset: Annotated[str | None, Option(help="By default the one that it was trained on.")] = None,
+    store: StoreOption = STORE,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score OVRCounter with no text, the right text and a wrong text."""
+    scores = pipeline.evaluate_counter(
+        store=store, dataset=dataset, split=split, checkpoint=checkpoint, device=device
+    )
+    print(json.dumps(asdict(scores)) if as_json else scores.describe())
+
+
+@candidates.command(epilog="Example: ovpipe candidates narrations narration.json > candidates.json")
+def narrations(
+    path: Annotated[Path, Argument(help="Ego4D's narration JSON, or a text file with one on each line.")],
+    threshold: Annotated[float, Option(min=0, max=1, help="The least chance of a yes.")] = 0.5,
+    model: Annotated[str, Option(help="A Flan-T5 repository or folder.")] = "google/flan-t5-large",
+    prompt: Annotated[Literal["default", "paper"], Option(help="The question to ask.")] = "default",
+    device: DeviceOption = None,
+) -> None:
+    """Print, as JSON, the narrations that suggest a repeating motion."""
+    print(
+        json.dumps(
+            [
+                asdict(one)
+                for one in pipeline.filter_narrations(
+                    path, threshold=threshold, model=model, prompt=prompt, device=device
+                )
+            ]
+        )
+    )
+
+
+@candidates.command(epilog="Example: ovpipe candidates clips videos/ > candidates.json")
+def clips(
+    sources: VideosArgument,
+    threshold: Annotated[float, Option(min=0, help="The least evidence of a rhythm.")] = 0.25,
+    device: DeviceOption = None,
+) -> None:
+    """Print, as JSON, the videos in which something may repeat, with their scores."""
+    found = pipeline.filter_clips(sources, threshold=threshold, device=device)
+    print(json.dumps(found.scores))
+    exit_if(found.failures)
+
+
+@app.command(epilog="Example: ovpipe demo")
+def demo(
+    folder: Annotated[Path, Argument(help="Where its videos, store and runs go.")] = Path("demo"),
+    device: DeviceOption = None,
+) -> None:
+    """Render two small datasets, then extract, train and score on them."""
+    print(pipeline.run_demo(folder, device=device).describe())
 
 
 def exit_if(failures: object) -> None:
