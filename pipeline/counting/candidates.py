@@ -9,6 +9,7 @@ from typing import Literal
 from ovpipe.errors import InputError
 from ovpipe.pipeline.counting import rhythm
 from ovpipe.pipeline.counting.count import log_failures
+from ovpipe.pipeline.datasets.documents import as_number
 from ovpipe.pipeline.datasets.gathering import gather_videos
 from ovpipe.pipeline.datasets.texts import parse_json, read_text
 from ovpipe.pipeline.extraction import Failure, encode_videos
@@ -114,7 +115,7 @@ def _ego4d_narrations(document: dict) -> Iterator[Narration]:
     for video, passes in document.items():
         for name in ("narration_pass_1", "narration_pass_2"):
             for one in passes.get(name, {}).get("narrations", ()):
-                yield Narration(_without_tags(one["narration_text"]), video, float(one["timestamp_sec"]))
+                yield Narration(_without_tags(one["narration_text"]), video, as_number(one["timestamp_sec"]))
 
 
 def _without_tags(text: str) -> str:
