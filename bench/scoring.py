@@ -53,7 +53,7 @@ def draw_predictions(truth: pd.DataFrame, count: int, rng: np.random.Generator) 
 def pandas_loop(predictions: Path, labels: Path) -> np.ndarray:
     results, truth = (
         json.loads(predictions.read_text())["results"],
-        pd.read_csv(labels, float_precision="round_trip"),
+        pd.read_csv(labels),
     )
     rows = [
         (video, each["label"], *each["segment"], each["score"])

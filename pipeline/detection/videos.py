@@ -19,8 +19,7 @@ from ovpipe.pipeline.detection.trained import TrainedDetector
 from ovpipe.pipeline.detection.untrained import detect_untrained
 from ovpipe.pipeline.detection.vocabulary import Vocabulary
 from ovpipe.pipeline.extraction import Failure, encode_videos
-from ovpipe.pipeline.scoring.predictions import predictions_to_json
-from ovpipe.pipeline.scoring.segments import Detection
+from ovpipe.pipeline.scoring.segments import Detection, predictions_to_json
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.training.checkpoints import Checkpoint, find_checkpoint
 

@@ -85,7 +85,7 @@ def _respell(names: np.ndarray, known: set[str], plain: Callable[[str], str], ki
                 f"the other {min(known)!r}. Name them alike."
             )
         logger.warning("%d predicted %s are not in the truth, such as %r.", len(unknown), kind, min(unknown))
-    return np.array([spellings.get(name, name) for name in names], dtype=object)
+    return np.fromiter(map(spellings.get, names, names), object, len(names))
 
 
 def _require_known(

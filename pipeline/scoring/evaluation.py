@@ -23,10 +23,9 @@ from ovpipe.pipeline.detection.vocabulary import Vocabulary
 from ovpipe.pipeline.scoring.class_splits import classes_of, holds_any
 from ovpipe.pipeline.scoring.detections import videos_of_split
 from ovpipe.pipeline.scoring.precision import mean_average_precision
-from ovpipe.pipeline.scoring.predictions import predictions_to_json
 from ovpipe.pipeline.scoring.protocols import protocol_of
 from ovpipe.pipeline.scoring.reports import Evaluation
-from ovpipe.pipeline.scoring.segments import Detection, Segments
+from ovpipe.pipeline.scoring.segments import Detection, Segments, predictions_to_json
 from ovpipe.pipeline.storage import DEFAULT_STORE, Store, open_store
 from ovpipe.pipeline.storage.files import write_atomically
 from ovpipe.pipeline.training.checkpoints import Checkpoint, find_checkpoint

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -38,12 +39,12 @@ def mean_average_precision(predictions: Segments, truth: Segments, tiou: Sequenc
     videos = {video: code for code, video in enumerate(dict.fromkeys(truth.videos))}
 
     # The toolkit reverses an ascending sort, so the later of two equal scores comes first.
-    ranked = predictions.take(np.argsort(predictions.scores, kind="stable")[::-1])
-    ranked_class, true_class = _codes(ranked.labels, classes), _codes(truth.labels, classes)
-    ranked_group = _groups(_codes(ranked.videos, videos), ranked_class, len(classes))
+    ranked = np.argsort(predictions.scores, kind="stable")[::-1]
+    ranked_class, true_class = _codes(predictions.labels, classes)[ranked], _codes(truth.labels, classes)
+    ranked_group = _groups(_codes(predictions.videos, videos)[ranked], ranked_class, len(classes))
     true_group = _groups(_codes(truth.videos, videos), true_class, len(classes))
     ranks, targets, overlaps = _overlapping_pairs(
-        ranked.bounds, ranked_group, truth.bounds, true_group, min(tiou)
+        predictions.bounds[ranked], ranked_group, truth.bounds, true_group, min(tiou)
     )
     hits = np.zeros((len(tiou), len(ranked)), dtype=bool)
     for row, threshold in zip(hits, tiou, strict=True):
@@ -61,7 +62,7 @@ def mean_average_precision(predictions: Segments, truth: Segments, tiou: Sequenc
 
 
 def _codes(names: np.ndarray, codes: dict[str, int]) -> np.ndarray:
-    return np.array([codes.get(name, -1) for name in names], dtype=np.int64)
+    return np.fromiter(map(codes.get, names, repeat(-1)), np.int64, len(names))
 
 
 def _groups(video: np.ndarray, label: np.ndarray, classes: int) -> np.ndarray:

@@ -1,55 +1,62 @@
-"""Reading and writing detections: ActivityNet's JSON, or a table."""
+"""Reading detections from ActivityNet's JSON, or from a table."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import sys
 from pathlib import Path
 
+import msgspec
+import numpy as np
+
 from ovpipe.errors import InputError
-from ovpipe.pipeline.datasets.documents import Document, as_number, as_text
-from ovpipe.pipeline.datasets.tables import Table
-from ovpipe.pipeline.scoring.segments import Detection, Segments
+from ovpipe.pipeline.datasets.tables import find_table
+from ovpipe.pipeline.datasets.texts import read_text
+from ovpipe.pipeline.scoring.segments import Segments
 
 COLUMNS = ("video", "label", "start", "end", "score")
+JSON_FORM = '{"results": {"VIDEO": [{"label": "diving", "segment": [1.5, 4], "score": 0.9}]}}'
 
-Row = tuple[str, str, float, float, float]
+
+class _Found(msgspec.Struct, gc=False):
+    label: str | int
+    segment: tuple[float, float]
+    score: float
+
+
+class _Submission(msgspec.Struct):
+    results: dict[str, msgspec.Raw]
+    """Decoded one video at a time, so that an error can name it."""
 
 
 def read_predictions(path: Path) -> Segments:
-    document = Document(path)
-    if isinstance(document.json, dict) and isinstance(document.json.get("results"), dict):
-        return Segments.from_rows(_json_rows(document))
-    if (table := document.table(*COLUMNS)) is not None:
-        return Segments.from_rows(_table_rows(table))
-    raise InputError(
-        f"{path} holds no predictions. Give a CSV whose header row has the columns {', '.join(COLUMNS)}, "
-        'or JSON like {"results": {"VIDEO": [{"label": "diving", "segment": [1.5, 4], "score": 0.9}]}}.'
+    text = read_text(path)
+    if path.suffix.lower() == ".json" or text[:1000].lstrip().startswith("{"):
+        return _read_json(text, path)
+    if (table := find_table(text, path, required=COLUMNS)) is None:
+        raise InputError(
+            f"{path} holds no predictions. Give a CSV whose header row has the columns "
+            f"{', '.join(COLUMNS)}, or JSON like {JSON_FORM}."
+        )
+    return Segments.from_rows(
+        (row.text("video"), row.text("label"), row.seconds("start"), row.seconds("end"), row.number("score"))
+        for row in table
     )
 
 
-def predictions_to_json(results: Mapping[str, Sequence[Detection]]) -> dict[str, object]:
-    listed = {video: [found.to_json() for found in detections] for video, detections in results.items()}
-    return {"results": listed}
-
-
-def _json_rows(document: Document) -> Iterator[Row]:
-    for video, detections in document.json["results"].items():
-        with document.record(video):
-            for found in detections:
-                start, end = found["segment"]
-                yield (
-                    video,
-                    as_text(found["label"]),
-                    as_number(start),
-                    as_number(end),
-                    as_number(found["score"]),
-                )
-
-
-def _table_rows(table: Table) -> Iterator[Row]:
-    for row in table:
-        yield (
-            row.text("video"),
-            row.text("label"),
-            row.seconds("start"),
-            row.seconds("end"),
-            row.number("score"),
-        )
+def _read_json(text: str, path: Path) -> Segments:
+    decoder = msgspec.json.Decoder(list[_Found], strict=False)  # Some files quote their numbers.
+    videos: list[str] = []
+    labels: list[str] = []
+    numbers: list[float] = []
+    place = str(path)
+    try:
+        for video, raw in msgspec.json.decode(text, type=_Submission).results.items():
+            place = f"{path}, at {video}"
+            for found in decoder.decode(raw):
+                videos.append(video)
+                labels.append(sys.intern(str(found.label)))
+                numbers += (*found.segment, found.score)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{place}: {error}. Write finite numbers, in the form {JSON_FORM}.") from error
+    table = np.array(numbers).reshape(-1, 3)
+    if not (finite := np.isfinite(table).all(axis=1)).all():
+        raise InputError(f"{path}, at {videos[finite.argmin()]}: a time or a score is not a finite number.")
+    return Segments(np.array(videos, dtype=object), np.array(labels, dtype=object), table[:, :2], table[:, 2])

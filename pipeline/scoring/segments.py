@@ -82,3 +82,8 @@ def expand_ranges(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.n
     counts = (stop - first).clip(min=0)
     owners = np.repeat(np.arange(len(counts)), counts)
     return owners, np.arange(len(owners)) + (first - (counts.cumsum() - counts))[owners]
+
+
+def predictions_to_json(results: Mapping[str, Sequence[Detection]]) -> dict[str, object]:
+    """ActivityNet's form."""
+    return {"results": {video: [found.to_json() for found in each] for video, each in results.items()}}
