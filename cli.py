@@ -76,7 +76,7 @@ def features(
     annotations: AnnotationsOption = None,
     encoder: Annotated[
         str | None,
-        Option(help="clip, clip-b32, vivit, vivit-google, an open_clip model or a folder."),
+        Option(help="clip, clip-b32, vivit, vivit-google, resnet, an open_clip model or a folder."),
     ] = None,
     fps: Annotated[
         float | None, Option(help="Rows a second. By default 4 for CLIP and 3.75 for ViViT.")

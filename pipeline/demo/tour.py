@@ -4,8 +4,8 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from ovpipe.pipeline.counting import rendering as shapes
 from ovpipe.pipeline.counting.evaluation import CounterScores, evaluate_counter
+from ovpipe.pipeline.demo import shapes
 from ovpipe.pipeline.demo.visits import render_detection_set
 from ovpipe.pipeline.extraction import extract_features
 from ovpipe.pipeline.scoring.evaluation import evaluate_csp

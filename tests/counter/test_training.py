@@ -10,9 +10,9 @@ from ovpipe.pipeline.counting.clips import Clip, counted_clips
 from ovpipe.pipeline.counting.count import count_repetitions
 from ovpipe.pipeline.counting.descriptions import may_describe
 from ovpipe.pipeline.counting.evaluation import evaluate_counter
-from ovpipe.pipeline.counting.rendering import FPS, render_counting_set
 from ovpipe.pipeline.counting.trained import TrainedCounter
 from ovpipe.pipeline.datasets import Annotation, Dataset, Video
+from ovpipe.pipeline.demo.shapes import FPS, render_counting_set
 from ovpipe.pipeline.extraction import extract_features
 from ovpipe.pipeline.storage import FeatureSet, open_store, save_features
 from ovpipe.pipeline.training import counter_batches

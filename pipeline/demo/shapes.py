@@ -1,14 +1,15 @@
 """A made-up counting dataset with exact labels: in each clip, two shapes repeat at different rates."""
 
 import csv
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import av
 import numpy as np
 from PIL import Image, ImageDraw
 
-SIDE = 128
+from ovpipe.pipeline.demo.filming import SIDE, write_video
+
 SECONDS = 6
 FPS = 8
 COUNTS = range(2, 10)
@@ -49,7 +50,7 @@ class Action:
         )
 
 
-def render_counting_set(folder: Path | str, *, clips: int = 40, seed: int = 0) -> Path:
+def render_counting_set(folder: Path | str, *, clips: int = 40) -> Path:
     """Write the clips, and return the path of their CSV. The last fifth are the test split."""
     labels = Path(folder) / "shapes.csv"
     labels.parent.mkdir(parents=True, exist_ok=True)
@@ -57,9 +58,9 @@ def render_counting_set(folder: Path | str, *, clips: int = 40, seed: int = 0) -
         table = csv.writer(file)
         table.writerow(["video", "count", "start", "end", "description", "split"])
         for number in range(clips):
-            rng = np.random.default_rng([seed, number])
+            rng = np.random.default_rng([0, number])
             name, actions = f"{number:04}.mp4", _draw_actions(rng)
-            _write_clip(labels.with_name(name), actions, grey=int(rng.integers(20, 90)))
+            write_video(labels.with_name(name), _frames(actions, grey=int(rng.integers(20, 90))), FPS)
             split = "test" if number >= (1 - TEST_SHARE) * clips else "train"
             table.writerows(
                 [name, one.count, one.start, one.end, one.shape.description, split] for one in actions
@@ -85,13 +86,9 @@ def _draw_actions(rng: np.random.Generator) -> list[Action]:
     ]
 
 
-def _write_clip(path: Path, actions: list[Action], grey: int) -> None:
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=FPS, options={"preset": "veryfast", "threads": "1"})
-        stream.width = stream.height = SIDE
-        for frame in range(SECONDS * FPS):
-            image = Image.new("RGB", (SIDE, SIDE), (grey,) * 3)
-            for action in actions:
-                action.draw(ImageDraw.Draw(image), frame / FPS)
-            container.mux(stream.encode(av.VideoFrame.from_image(image)))
-        container.mux(stream.encode())
+def _frames(actions: list[Action], grey: int) -> Iterator[Image.Image]:
+    for frame in range(SECONDS * FPS):
+        image = Image.new("RGB", (SIDE, SIDE), (grey,) * 3)
+        for action in actions:
+            action.draw(ImageDraw.Draw(image), frame / FPS)
+        yield image
