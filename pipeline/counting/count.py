@@ -14,6 +14,7 @@ from ovpipe.pipeline.counting.records import Count
 from ovpipe.pipeline.datasets import Video
 from ovpipe.pipeline.datasets.gathering import gather_videos
 from ovpipe.pipeline.extraction import Encoded, Failure, encode_videos
+from ovpipe.pipeline.reports.destination import check_destination
 from ovpipe.pipeline.storage import FeatureSet
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,8 @@ class Counts:
     results: dict[str, Count] = field(default_factory=dict)
     """By video id, in the order of the ids."""
     failures: list[Failure] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+    """How long each video is, by id."""
 
     def to_json(self) -> dict[str, object]:
         return {"results": {id: count.to_json() for id, count in self.results.items()}}
@@ -37,20 +40,27 @@ def count_repetitions(
     *,
     text: str | None = None,
     checkpoint: Path | str | None = None,
+    report: str | Path | None = None,
     device: str | None = None,
 ) -> Counts:
     """Count in videos or folders of them: whatever repeats, or only the action that `text` names."""
     if text is not None and not text.strip():
         raise InputError("--text is empty. Name an action, or leave it out to count whatever repeats.")
     videos = gather_videos(sources)
+    if report is not None:
+        report = check_destination(report, spare=[video.path for video in videos])
     if checkpoint is not None:
         counts = _with_checkpoint(videos, checkpoint, text, device)
     else:
         encoded = encode_videos(videos, encoder=rhythm.ENCODER, fps=rhythm.FPS, device=device)
-        counts = _count_each(encoded, rhythm.count_rhythms)
+        counts = _count_each(encoded, rhythm.FPS, rhythm.count_rhythms)
         if text:
             _keep_named(counts, videos, text, device)
     log_failures(counts.failures)
+    if report is not None:
+        from ovpipe.pipeline.reports.counting import write_counts
+
+        write_counts(report, videos, counts, trained=checkpoint is not None, text=text)
     return counts
 
 
@@ -59,14 +69,17 @@ def log_failures(failures: Iterable[Failure]) -> None:
         logger.warning("%s failed. %s", failure.video.path or failure.video.id, failure.cause)
 
 
-def _count_each(encoded: Iterable[Encoded | Failure], count: Callable[[np.ndarray], Count]) -> Counts:
-    results, failures = {}, []
+def _count_each(
+    encoded: Iterable[Encoded | Failure], fps: float, count: Callable[[np.ndarray], Count]
+) -> Counts:
+    results, failures, seconds = {}, [], {}
     for result in encoded:
         if isinstance(result, Failure):
             failures.append(result)
         else:
             results[result.video.id] = count(result.features)
-    return Counts(dict(sorted(results.items())), failures)
+            seconds[result.video.id] = len(result.features) / fps
+    return Counts(dict(sorted(results.items())), failures, seconds)
 
 
 def _keep_named(counts: Counts, videos: Sequence[Video], text: str, device: str | None) -> None:
@@ -105,4 +118,4 @@ def _with_checkpoint(
     )
     texts = [counter.embed(text) if text else None]
     encoded = encode_videos(videos, encoder=trained_on.encoder, fps=trained_on.fps, grid=grid, device=device)
-    return _count_each(encoded, lambda features: counter.count(features, texts)[0])
+    return _count_each(encoded, trained_on.fps, lambda features: counter.count(features, texts)[0])

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import ndtr
 
-from ovpipe.pipeline.counting.records import Bout, Count
+from ovpipe.pipeline.counting.records import Bout, Count, Density
 from ovpipe.pipeline.datasets.records import Annotation
 
 PEAK_WIDTH = 1 / 6  # A peak's standard deviation, in periods.
@@ -40,7 +40,7 @@ def read_density(density: np.ndarray, fps: float, longest_period: float) -> Coun
     totals = np.r_[0, np.cumsum(density * active)]
     count = round(totals[-1])
     if count <= 0:
-        return Count()
+        return Count((), Density(density, fps))
     levels = (np.arange(count) + 0.5) * totals[-1] / count
     after = np.maximum.accumulate(totals).searchsorted(levels)
     times = (after - (totals[after] - levels) / (totals[after] - totals[after - 1])) / fps
@@ -53,4 +53,4 @@ def read_density(density: np.ndarray, fps: float, longest_period: float) -> Coun
         half = (float(np.median(np.diff(part))) if len(part) > 1 else usual) / 2
         start, end = max(0.0, part[0] - half), min(len(density) / fps, part[-1] + half)
         bouts.append(Bout(float(start), float(end), tuple(part.tolist())))
-    return Count(tuple(bouts))
+    return Count(tuple(bouts), Density(density, fps))

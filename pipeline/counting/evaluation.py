@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ovpipe.pipeline.counting.descriptions import draw_wrong_text, embed_descrip
 from ovpipe.pipeline.counting.records import Count
 from ovpipe.pipeline.counting.trained import TrainedCounter
 from ovpipe.pipeline.datasets.records import Annotation
+from ovpipe.pipeline.reports.destination import check_destination
 from ovpipe.pipeline.scoring.counting import Answer, Estimate, always, best_constant, score_counts, tabulate
 from ovpipe.pipeline.storage import DEFAULT_STORE, open_store
 from ovpipe.pipeline.training.checkpoints import find_checkpoint
@@ -31,14 +33,20 @@ class CounterScores:
     """Clips that are left out, as none of their raters agree."""
     rows: dict[str, dict[str, Estimate]]
 
-    def describe(self) -> str:
+    legend: ClassVar = (
+        "OBOE and OBZE are the shares that are off by more than one and by more than zero. "
+        "In brackets: 95% intervals."
+    )
+
+    @property
+    def heading(self) -> str:
         return (
             f"{self.dataset}, {self.split}: {self.clips:,} clips, of which {self.without_features:,} have no "
-            f"features and count as 0. Left out as their raters disagree: {self.disputed:,}.\n"
-            f"{tabulate(self.rows)}\n"
-            "OBOE and OBZE are the shares that are off by more than one and by more than zero. "
-            "In brackets: 95% intervals."
+            f"features and count as 0. Left out as their raters disagree: {self.disputed:,}."
         )
+
+    def describe(self) -> str:
+        return "\n".join([self.heading, tabulate(self.rows), self.legend])
 
 
 def evaluate_counter(
@@ -47,9 +55,12 @@ def evaluate_counter(
     dataset: str | None = None,
     split: str = "test",
     checkpoint: Path | str | None = None,
+    report: str | Path | None = None,
     device: str | None = None,
 ) -> CounterScores:
     """Score a checkpoint with no text, the right text and a wrong text, beside the best constant guess."""
+    if report is not None:
+        report = check_destination(report)
     found = find_checkpoint("counter", checkpoint)
     features = open_store(
         store, dataset=dataset or found.header.data["dataset"], feature_set=found.header.features
@@ -76,9 +87,14 @@ def evaluate_counter(
     guesses = [replace(answer, predicted_segment=whole[answer.video]) for answer in answers["video"]]
     rows[f"always {guess}"] = score_counts(always(guess, guesses))
     missing = sum(clip.record is None for clip in clips)
-    return CounterScores(
+    scores = CounterScores(
         features.dataset.name, split, len(clips), missing, len(everything) - len(clips), rows
     )
+    if report is not None:
+        from ovpipe.pipeline.reports.counter_scores import write_counter_scores
+
+        write_counter_scores(report, scores, answers, clips)
+    return scores
 
 
 def _answer(
@@ -107,4 +123,5 @@ def _compare(clip: Clip, found: Count, bouts: Sequence[Annotation]) -> Answer:
         true,
         predicted_segment=(found.bouts[0].start, found.bouts[0].end) if found.bouts else None,
         true_segment=segment_of(bouts[0], clip.duration) if true else None,
+        description=bouts[0].description,
     )

@@ -1,6 +1,8 @@
 """What a counter finds in one video. Times are seconds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -13,10 +15,19 @@ class Bout:
     """The middle of each."""
 
 
+@dataclass(frozen=True, eq=False)
+class Density:
+    masses: np.ndarray
+    """The share of a repetition that falls in each frame."""
+    fps: float
+
+
 @dataclass(frozen=True)
 class Count:
     bouts: tuple[Bout, ...] = ()
     """In order of time."""
+    density: Density | None = field(default=None, compare=False, repr=False)
+    """What the bouts were read from, if a network gave one."""
 
     @property
     def repetitions(self) -> list[float]:

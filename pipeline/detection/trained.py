@@ -1,5 +1,6 @@
 """Detection with a CSP checkpoint: the network proposes segments, and CLIP names them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -98,3 +99,17 @@ class TrainedDetector:
         overlaps = overlaps_among(bounds)
         kept, quality = soft_nms(overlaps, scores, decoding.nms_sigma, limit)
         return vote_on_bounds(bounds, scores + TINY, overlaps, decoding.voting_tiou)[kept], quality, mask
+
+    @torch.inference_mode()
+    def project(self, timeline: Timeline, bounds: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The steps of each segment, in seconds, before and after projection. At most a window of them."""
+        timeline, length = self._pacing.apply(timeline), self._pacing.length
+        video = torch.from_numpy(timeline.steps).to(self._model.concepts.device)
+        mean = video.mean(dim=0, keepdim=True)
+        for first, stop in whole_steps(timeline.positions(bounds), len(timeline)).tolist():
+            start = max(0, min((first + stop - length) // 2, len(timeline) - length))
+            index = torch.arange(start, start + length, device=video.device)[None]
+            frames = video[index.clamp(max=len(video) - 1)]
+            projected = self._model(frames, index < len(video), mean).concept_features
+            inside = (first <= index) & (index < stop)
+            yield frames[inside].cpu().numpy(), projected[inside].cpu().numpy()

@@ -5,20 +5,23 @@ import os
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from ovpipe.errors import InputError
 from ovpipe.models.devices import choose_device
 from ovpipe.models.encoders import find_encoder
+from ovpipe.pipeline.concepts.bank import read_concepts
 from ovpipe.pipeline.concepts.embedding import Embedder
 from ovpipe.pipeline.concepts.names import comparable, distinct
-from ovpipe.pipeline.datasets import Video, load_datasets
+from ovpipe.pipeline.datasets.gathering import gather_videos
 from ovpipe.pipeline.detection.timeline import Timeline
 from ovpipe.pipeline.detection.trained import TrainedDetector
 from ovpipe.pipeline.detection.untrained import detect_untrained
 from ovpipe.pipeline.detection.vocabulary import Vocabulary
 from ovpipe.pipeline.extraction import Failure, encode_videos
+from ovpipe.pipeline.reports.destination import check_destination
+from ovpipe.pipeline.scoring.detections import with_truth
 from ovpipe.pipeline.scoring.segments import Detection, predictions_to_json
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.training.checkpoints import Checkpoint, find_checkpoint
@@ -59,18 +62,36 @@ def detect_actions(
     checkpoint: str | Path | None = None,
     threshold: float | None = None,
     concepts: Sequence[str] = ("default",),
+    report: str | Path | None = None,
+    truth: str | Path | None = None,
     device: str | None = None,
 ) -> Detections:
-    """Find each query in videos or folders. Without a checkpoint, CLIP alone does the work."""
+    """Find each query in videos or folders. Without a checkpoint, CLIP alone does the work.
+
+    `report` names an HTML page to write. It shows the labels in `truth`, or else those of the sources.
+    """
     queries = _check_queries(queries)
     threshold = DEFAULT_THRESHOLD if threshold is None else threshold
     if not 0 <= threshold <= 1:
         raise InputError(f"--threshold lies between 0 and 1, not {threshold}.")
-    videos = _list_videos(sources)
+    if truth is not None and report is None:
+        raise InputError("--truth is shown in a report. Add --report FILE, or score with `ovpipe score`.")
+    videos = gather_videos(sources)
+    if truth is not None:
+        videos = with_truth(videos, Path(truth))
+    if report is not None:
+        report = check_destination(report, spare=[truth, *(video.path for video in videos)])
     trained = None if checkpoint is None else find_checkpoint("csp", checkpoint)
     made_by = _choose_features(trained, encoder, fps)
     detector = detect_untrained if trained is None else TrainedDetector(trained, choose_device(device))
-    vocabulary = Vocabulary.with_rivals(queries, Embedder(made_by, _user_cache(), device), concepts)
+    embed = Embedder(made_by, _user_cache(), device)
+    vocabulary = Vocabulary.with_rivals(queries, embed, concepts)
+    page = None
+    if report is not None:
+        from ovpipe.pipeline.reports.detection import DetectionPage
+
+        bank = read_concepts(concepts)
+        page = DetectionPage(report, queries, bank, embed(bank))
 
     results, failures = {}, {}
     for result in encode_videos(videos, encoder=made_by.encoder, fps=made_by.fps, device=device):
@@ -80,6 +101,11 @@ def detect_actions(
         else:
             timeline = Timeline.of_rows(result.features, result.times, made_by.fps)
             results[result.video.id] = select_detections(detector(timeline, vocabulary), threshold)
+            if page:
+                page.add(result.video, timeline, results[result.video.id])
+    if page:
+        head = "CSP on" if trained else "No training, only"
+        page.write(detector=f"{head} {made_by.encoder}", threshold=threshold, failures=failures)
     return Detections(dict(sorted(results.items())), failures)
 
 
@@ -114,18 +140,6 @@ def _check_queries(queries: Sequence[str]) -> list[str]:
             f"{len(queries):,} queries are over the limit of {MAX_QUERIES:,}. Ask in several runs."
         )
     return distinct(queries)  # A repeated query would compete with itself.
-
-
-def _list_videos(sources: Sequence[str | Path]) -> list[Video]:
-    sources = [sources] if isinstance(sources, str | Path) else sources
-    videos = [video for dataset in load_datasets(sources) for video in dataset.videos]
-    uses = defaultdict(list)
-    for video in videos:
-        uses[video.id].append(video)
-    # Two folders can each hold a clip.mp4. Such videos go by their paths.
-    return [
-        video if len(uses[video.id]) == 1 else replace(video, id=video.path or video.id) for video in videos
-    ]
 
 
 def _choose_features(trained: Checkpoint | None, encoder: str | None, fps: float | None) -> FeatureSet:

@@ -20,6 +20,11 @@ class Answer:
     true: int
     predicted_segment: tuple[float, float] | None = None
     true_segment: tuple[float, float] | None = None
+    description: str | None = None
+
+    @property
+    def relative_error(self) -> float:
+        return abs(self.predicted - self.true) / max(self.true, 1)
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ def score_counts(answers: Sequence[Answer]) -> dict[str, Estimate]:
     """Every video weighs the same, however many ratings it has. IoU needs ratings with a segment."""
     errors = np.array([abs(answer.predicted - answer.true) for answer in answers], float)
     scores = {
-        "MAE": _estimate(answers, errors / [max(answer.true, 1) for answer in answers]),
+        "MAE": _estimate(answers, np.array([answer.relative_error for answer in answers])),
         "OBOE": _estimate(answers, errors > 1),
         "OBZE": _estimate(answers, errors > 0),
         "RMSE": _estimate(answers, errors**2, power=0.5),

@@ -1,6 +1,7 @@
 """`ovpipe score`: anyone's detections against any annotations that ovpipe reads."""
 
 import logging
+import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from ovpipe.pipeline.datasets.splits import split_named
 from ovpipe.pipeline.scoring.precision import Precision, mean_average_precision
 from ovpipe.pipeline.scoring.predictions import read_predictions
 from ovpipe.pipeline.scoring.protocols import DEFAULT_TIOU
-from ovpipe.pipeline.scoring.segments import Segments
+from ovpipe.pipeline.scoring.segments import Segments, actions_of
 
 logger = logging.getLogger(__name__)
 
@@ -32,10 +33,8 @@ def score_detections(
 ) -> Precision:
     """All of the truth counts, unless `split`, a file of `classes` or `exclude` leaves some out."""
     found = read_predictions(Path(predictions))
-    videos = read_annotations(Path(truth))
+    videos = _read_truth(Path(truth))
     ids, labels = {video.id for video in videos}, set(Segments.from_videos(videos).labels)
-    if not labels:
-        raise InputError(f"{truth} has no segment with a label, a start and an end.")
     found = replace(
         found,
         videos=_respell(found.videos, ids, _plain_video, "videos"),
@@ -62,11 +61,25 @@ def videos_of_split(videos: Sequence[Video], split: str | None) -> list[Video]:
     raise InputError(f"No video is in the split {split!r}. The splits here are: {present}.")
 
 
-def _plain_video(name: str) -> str:
-    return plain_id(without_video_suffix(name.replace("\\", "/")))
+def with_truth(videos: Sequence[Video], truth: Path) -> list[Video]:
+    """The videos with the annotations that `truth` has for their ids, or else for their paths from it."""
+    notes = {video.id: video.annotations for video in _read_truth(truth)}
+    folder = truth.absolute().parent.resolve()
+    paths = {video.id: os.path.relpath(video.path, folder) for video in videos if video.path}
+    spellings = match_spellings([*(video.id for video in videos), *paths.values()], set(notes), _plain_video)
+    if not spellings:
+        raise InputError(
+            f"{truth} names none of these videos: it has {min(notes)!r}, "
+            f"and they have ids such as {videos[0].id!r}. Name them alike."
+        )
+    matches = (spellings.get(video.id) or spellings.get(paths.get(video.id, "")) for video in videos)
+    return [
+        replace(video, annotations=notes[match] if match else ())
+        for video, match in zip(videos, matches, strict=True)
+    ]
 
 
-def _spellings(names: Collection[str], known: set[str], plain: Callable[[str], str]) -> dict[str, str]:
+def match_spellings(names: Collection[str], known: set[str], plain: Callable[[str], str]) -> dict[str, str]:
     """The known name for each of `names` that equals one, or that reads the same as exactly one."""
     alike: dict[str, list[str]] = {}
     for name in known:
@@ -75,9 +88,20 @@ def _spellings(names: Collection[str], known: set[str], plain: Callable[[str], s
     return {name: match[0] for name, match in matches.items() if len(match) == 1}
 
 
+def _read_truth(path: Path) -> tuple[Video, ...]:
+    videos = read_annotations(path)
+    if not any(map(actions_of, videos)):
+        raise InputError(f"{path} has no segment with a label, a start and an end.")
+    return videos
+
+
+def _plain_video(name: str) -> str:
+    return plain_id(without_video_suffix(name.replace("\\", "/")))
+
+
 def _respell(names: np.ndarray, known: set[str], plain: Callable[[str], str], kind: str) -> np.ndarray:
     distinct = set(names)
-    spellings = _spellings(distinct, known, plain)
+    spellings = match_spellings(distinct, known, plain)
     if unknown := distinct - spellings.keys():
         if not spellings:
             raise InputError(
@@ -91,7 +115,7 @@ def _respell(names: np.ndarray, known: set[str], plain: Callable[[str], str], ki
 def _require_known(
     names: Collection[str], known: set[str], plain: Callable[[str], str], kind: str
 ) -> list[str]:
-    spellings = _spellings(names, known, plain)
+    spellings = match_spellings(names, known, plain)
     if unknown := set(names) - spellings.keys():
         raise InputError(f"The truth has no {kind} {min(unknown)!r}. Its names look like {min(known)!r}.")
     return list(spellings.values())

@@ -20,6 +20,7 @@ from ovpipe.pipeline.detection.timeline import Timeline
 from ovpipe.pipeline.detection.trained import TrainedDetector
 from ovpipe.pipeline.detection.untrained import detect_untrained
 from ovpipe.pipeline.detection.vocabulary import Vocabulary
+from ovpipe.pipeline.reports.destination import check_destination
 from ovpipe.pipeline.scoring.class_splits import classes_of, holds_any
 from ovpipe.pipeline.scoring.detections import videos_of_split
 from ovpipe.pipeline.scoring.precision import mean_average_precision
@@ -54,11 +55,14 @@ def evaluate_csp(
     split: str = "test",
     exclude: Collection[str] = (),
     predictions: str | Path | None = None,
+    report: str | Path | None = None,
     device: str | None = None,
 ) -> Evaluation:
     """Score the classes that the checkpoint never saw or, if it saw them all, every class."""
     if untrained and checkpoint is not None:
         raise InputError("Give --checkpoint or --untrained, not both.")
+    if report is not None:
+        report = check_destination(report, spare=[predictions])
     if untrained:
         features = open_store(store, dataset=dataset, encoder=encoder, fps=fps)
         candidate = untrained_candidate(features, classes_of(features.dataset), "all classes", device)
@@ -73,7 +77,9 @@ def evaluate_csp(
         logger.warning(
             "The checkpoint was trained on %d of these videos, so the score is inflated.", len(leaked)
         )
-    return evaluate(candidate, features, videos, predictions=Path(predictions) if predictions else None)
+    return evaluate(
+        candidate, features, videos, predictions=Path(predictions) if predictions else None, report=report
+    )
 
 
 def choose_videos(store: Store, split: str, exclude: Collection[str]) -> list[Video]:
@@ -107,7 +113,11 @@ def untrained_candidate(store: Store, classes: Sequence[str], origin: str, devic
 
 
 def evaluate(
-    candidate: Candidate, store: Store, videos: Sequence[Video], predictions: Path | None = None
+    candidate: Candidate,
+    store: Store,
+    videos: Sequence[Video],
+    predictions: Path | None = None,
+    report: Path | None = None,
 ) -> Evaluation:
     classes, tiou = candidate.vocabulary.labels, protocol_of(store.dataset.name).tiou
     truth = Segments.from_videos(videos).with_labels(classes)
@@ -122,18 +132,24 @@ def evaluate(
     if predictions is not None:
         write_atomically(predictions, json.dumps(predictions_to_json(results)).encode())
     holding = [video.id for video in videos if holds_any(video, classes)]
-    among_holding = {video: results[video] for video in holding if video in results}
-    return Evaluation(
+    among_holding = Segments.from_detections({video: results[video] for video in holding if video in results})
+    scores = Evaluation(
         dataset=store.dataset.name,
         description=candidate.description,
         classes=classes,
-        holding_videos=mean_average_precision(Segments.from_detections(among_holding), truth, tiou),
+        holding_videos=mean_average_precision(among_holding, truth, tiou),
         all_videos=mean_average_precision(Segments.from_detections(results), truth, tiou),
         videos=len(videos),
         videos_holding=len(holding),
         videos_without_features=len(videos) - len(results),
         concepts_equal_to_a_class=count_shared(candidate.concepts, classes),
     )
+    if report is not None:
+        from ovpipe.pipeline.reports.csp_scores import write_csp_scores
+
+        detector = candidate.detect if isinstance(candidate.detect, TrainedDetector) else None
+        write_csp_scores(report, scores, among_holding, truth, store, detector)
+    return scores
 
 
 def _open_for(

@@ -29,8 +29,38 @@ class Precision:
         return {"tiou": list(self.tiou), "map": self.map, "average": self.average}
 
 
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """One class's predictions, best first, and the true segments that they find."""
+
+    predictions: np.ndarray
+    """Their places among all the predictions."""
+    claims: np.ndarray
+    """(thresholds, predictions): the place in the truth of the segment that each finds, or -1."""
+    positives: int
+    """How many true segments the class has."""
+
+    @property
+    def hits(self) -> np.ndarray:
+        return self.claims >= 0
+
+    def precision(self) -> np.ndarray:
+        """After each prediction, made to fall steadily."""
+        precision = self.hits.cumsum(axis=1) / np.arange(1, len(self.predictions) + 1)
+        return np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
+
+    def average_precision(self) -> tuple[float, ...]:
+        """The area under each threshold's precision-recall curve."""
+        return tuple(((self.precision() * self.hits).sum(axis=1) / self.positives).tolist())
+
+
 def mean_average_precision(predictions: Segments, truth: Segments, tiou: Sequence[float]) -> Precision:
     """Score every class of the truth. A video without predictions is missed, never left out."""
+    rankings = rank_by_class(predictions, truth, tiou)
+    return Precision(tuple(tiou), {label: ranking.average_precision() for label, ranking in rankings.items()})
+
+
+def rank_by_class(predictions: Segments, truth: Segments, tiou: Sequence[float]) -> dict[str, Ranking]:
     if not tiou or not all(0 < threshold <= 1 for threshold in tiou):
         raise InputError(f"tIoU thresholds lie above 0 and up to 1, as in 0.3,0.5. Got {list(tiou)}.")
     if not len(truth):
@@ -46,19 +76,20 @@ def mean_average_precision(predictions: Segments, truth: Segments, tiou: Sequenc
     ranks, targets, overlaps = _overlapping_pairs(
         predictions.bounds[ranked], ranked_group, truth.bounds, true_group, min(tiou)
     )
-    hits = np.zeros((len(tiou), len(ranked)), dtype=bool)
-    for row, threshold in zip(hits, tiou, strict=True):
+    claims = np.full((len(tiou), len(ranked)), -1, np.int32)
+    for row, threshold in zip(claims, tiou, strict=True):
         enough = overlaps >= threshold
-        row[_match_greedily(ranks[enough], targets[enough])] = True
+        claimants = _match_greedily(ranks[enough], targets[enough])
+        row[list(claimants.values())] = list(claimants)
 
     order = np.argsort(ranked_class, kind="stable")
     edges = np.searchsorted(ranked_class[order], np.arange(len(classes) + 1))
-    counts = np.bincount(true_class)
-    by_class = {
-        label: _average_precision(hits[:, order[edges[code] : edges[code + 1]]], counts[code])
-        for label, code in classes.items()
+    return {
+        label: Ranking(ranked[own], claims[:, own], int(count))
+        for label, own, count in zip(
+            classes, np.split(order, edges)[1:-1], np.bincount(true_class), strict=True
+        )
     }
-    return Precision(tuple(tiou), by_class)
 
 
 def _codes(names: np.ndarray, codes: dict[str, int]) -> np.ndarray:
@@ -89,18 +120,11 @@ def _overlapping_pairs(
     return ranks[kept], targets[kept], overlaps[kept]
 
 
-def _match_greedily(ranks: np.ndarray, targets: np.ndarray) -> list[int]:
-    """The ranks of the predictions that find a true segment still unclaimed."""
+def _match_greedily(ranks: np.ndarray, targets: np.ndarray) -> dict[int, int]:
+    """For each true segment that is found, the rank of the first prediction free to claim it."""
     claims: dict[int, int] = {}
     latest = -1
     for rank, target in zip(ranks.tolist(), targets.tolist(), strict=True):
         if rank != latest and target not in claims:
             claims[target] = latest = rank
-    return list(claims.values())
-
-
-def _average_precision(hits: np.ndarray, positives: int) -> tuple[float, ...]:
-    """The area under each row's precision-recall curve, with precision made to fall steadily."""
-    precision = hits.cumsum(axis=1) / np.arange(1, hits.shape[1] + 1)
-    envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-    return tuple(((envelope * hits).sum(axis=1) / positives).tolist())
+    return claims

@@ -29,14 +29,31 @@ class Evaluation:
             name: getattr(self, name).to_json() for name in ("holding_videos", "all_videos")
         }
 
-    def describe(self) -> str:
+    @property
+    def heading(self) -> str:
+        return f"{self.dataset}: {self.description}. Classes scored: {len(self.holding_videos.by_class)}."
+
+    def rows(self) -> dict[str, np.ndarray]:
+        """Percentages at the thresholds that papers print, and then the average."""
         shown = protocol_of(self.dataset).shown
-        rows = {
+        return {
             f"{self.videos_holding} {HOLDING}": _percentages(self.holding_videos, shown),
             f"all {self.videos} videos": _percentages(self.all_videos, shown),
         }
-        heading = f"{self.dataset}: {self.description}. Classes scored: {len(self.holding_videos.by_class)}."
-        return "\n".join([heading, _table(shown, rows), *_notes([self])])
+
+    def class_rows(self) -> dict[str, np.ndarray]:
+        """As `rows`, for each class over the videos that hold a scored class."""
+        shown, scored = protocol_of(self.dataset).shown, self.holding_videos
+        return {
+            label: _percentages(Precision(scored.tiou, {label: row}), shown)
+            for label, row in scored.by_class.items()
+        }
+
+    def notes(self) -> list[str]:
+        return _notes([self])
+
+    def describe(self) -> str:
+        return "\n".join([self.heading, _table(protocol_of(self.dataset).shown, self.rows()), *self.notes()])
 
 
 @dataclass(frozen=True)

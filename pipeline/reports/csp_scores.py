@@ -1,0 +1,91 @@
+"""The page of `ovpipe eval csp`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import plotly.graph_objects as go
+
+from ovpipe.pipeline.detection.trained import TrainedDetector
+from ovpipe.pipeline.reports.figures import INK, Figure, colours_of, figure, plain, short
+from ovpipe.pipeline.reports.mistakes import Mistake, Mistakes
+from ovpipe.pipeline.reports.page import write_page
+from ovpipe.pipeline.reports.preview import make_excerpt
+from ovpipe.pipeline.reports.projection import plot_projection
+from ovpipe.pipeline.scoring.precision import Ranking, rank_by_class
+from ovpipe.pipeline.scoring.protocols import protocol_of
+from ovpipe.pipeline.scoring.reports import Evaluation
+from ovpipe.pipeline.scoring.segments import Segments
+from ovpipe.pipeline.storage import Store
+
+TIOU = 0.5  # The one threshold that every protocol has.
+MOST_CURVES = 20
+RECALLS = np.linspace(0, 1, 201)
+
+
+def write_csp_scores(
+    path: Path,
+    scores: Evaluation,
+    found: Segments,
+    truth: Segments,
+    store: Store,
+    detector: TrainedDetector | None,
+) -> None:
+    by_class = dict(sorted(scores.class_rows().items(), key=lambda row: -row[1][-1]))
+    rankings = rank_by_class(found, truth, [TIOU])
+    ranked, half = list(by_class), MOST_CURVES // 2
+    drawn = list(dict.fromkeys(ranked[:half] + ranked[-half:]))
+    colours = colours_of(dict.fromkeys(drawn + ranked))
+    mistakes = Mistakes(found, truth, rankings, TIOU)
+    false_alarms, misses = mistakes.false_alarms(), mistakes.misses()
+    videos = {video.id: video for video in store.dataset.videos}
+
+    def with_excerpts(worst: Sequence[Mistake]) -> list[tuple[Mistake, object]]:
+        return [(one, make_excerpt(videos[one.video], one.segment.start, one.segment.end)) for one in worst]
+
+    write_page(
+        path,
+        "csp_scores.html",
+        scores=scores,
+        thresholds=protocol_of(scores.dataset).shown,
+        tiou=TIOU,
+        by_class=by_class,
+        rankings=rankings,
+        curves=_plot_curves(rankings, drawn, colours),
+        curves_drawn=len(drawn),
+        projection=plot_projection(store, truth, detector, colours),
+        false_alarms=with_excerpts(false_alarms),
+        misses=with_excerpts(misses),
+    )
+
+
+def precision_at_recalls(ranking: Ranking) -> np.ndarray:
+    """At each of `RECALLS`, and zero at those that the predictions never reach."""
+    at_hits = ranking.precision()[0, ranking.hits[0]]
+    reached = np.arange(1, len(at_hits) + 1) / ranking.positives
+    return np.r_[at_hits, 0][reached.searchsorted(RECALLS - 1e-9)]
+
+
+def _plot_curves(rankings: Mapping[str, Ranking], drawn: Sequence[str], colours: Mapping[str, str]) -> Figure:
+    def curve(label: str, precision: np.ndarray, colour: str, width: float) -> go.Scatter:
+        return go.Scatter(
+            x=RECALLS,
+            y=precision,
+            name=short(label),
+            mode="lines",
+            line={"color": colour, "width": width, "shape": "vh"},
+            hovertext=plain(label),
+            hoverinfo="text+x+y",
+        )
+
+    precisions = {label: precision_at_recalls(ranking) for label, ranking in rankings.items()}
+    share = {"range": [-0.01, 1.02], "tickformat": ".0%"}
+    return figure(
+        [
+            *(curve(label, precisions[label], colours[label], 1.5) for label in drawn),
+            curve("mean of all classes", np.mean(list(precisions.values()), axis=0), INK, 3),
+        ],
+        height=400,
+        xaxis={"title": "recall", **share},
+        yaxis={"title": "precision", **share},
+    )
