@@ -42,7 +42,7 @@ class FeatureSet:
             "frames_per_row": spec.frames_per_row,
             "pixels": PIXELS_VERSION,
             # Every device and fast path is held to a cosine of 0.999 with fp32, so they share a class.
-            "precision": "reference",
+            "precision": "fp8" if spec.fp8 else "reference",
         }
         return cls(
             encoder=spec.name,

@@ -5,22 +5,22 @@ import secrets
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ovpipe.errors import InputError
-from ovpipe.pipeline.storage.files import flush, is_local, read_json, remove_tree, write_json
+from ovpipe.pipeline.storage.arrays import StoredArray, write_arrays
+from ovpipe.pipeline.storage.files import read_json, remove_tree, write_json
 
 INDEX_SUFFIX = ".index.json.gz"
-CHUNK_BYTES = 1 << 19
 PIECE_BYTES = 4 << 20  # A piece is read and checked whole.
 ARRAYS = ("features", "times")
 COLUMNS = ("id", "version", "path", "first_row", "rows", "last", "features_crc", "times_crc")
-UNPARSABLE = (EOFError, KeyError, RuntimeError, TypeError, ValueError, gzip.BadGzipFile, zlib.error)
+UNPARSABLE = (EOFError, LookupError, RuntimeError, TypeError, ValueError, gzip.BadGzipFile, zlib.error)
 
 
 class DamagedStoreError(InputError):
@@ -95,7 +95,6 @@ class Piece(NamedTuple):
     def read(self, array: str) -> np.ndarray:
         """The piece's `features` or `times`."""
         values = self.shard.read(array, self.offset, self.offset + self.rows)
-        # Zarr reads a missing chunk as the fill value, so only a checksum of the values proves them whole.
         if checksum(values) != getattr(self, f"{array}_crc"):
             raise DamagedStoreError(self.shard.group, f"the {array} of {self.id!r} fail their checksum")
         return values
@@ -133,10 +132,7 @@ class Shard:
 
     def read(self, array: str, first: int, stop: int) -> np.ndarray:
         with reporting_damage(self.group):
-            chunk = self._arrays[array].chunks[0]
-            start = first // chunk * chunk
-            values = _read_chunks(self, array, start, -(-stop // chunk) * chunk)
-        return values[first - start : stop - start].copy()
+            return self._arrays[array].read(first, stop)
 
     def was_merged(self) -> bool:
         return not self.index.exists()
@@ -146,16 +142,8 @@ class Shard:
         remove_tree(self.group)
 
     @cached_property
-    def _arrays(self) -> dict[str, Any]:
-        import zarr
-
-        return {name: zarr.open_array(str(self.group / name), mode="r", zarr_format=3) for name in ARRAYS}
-
-
-@lru_cache(maxsize=8)
-def _read_chunks(shard: Shard, array: str, first: int, stop: int) -> np.ndarray:
-    """A read from Zarr takes a millisecond however small it is, and short videos share their chunks."""
-    return shard._arrays[array][first:stop]
+    def _arrays(self) -> dict[str, StoredArray]:
+        return {name: StoredArray(self.group / name) for name in ARRAYS}
 
 
 def list_shards(folder: Path) -> list[Shard]:
@@ -187,33 +175,11 @@ def write_shard(
     }
     try:
         if pieces:
-            _write_group(shard.group, pieces)
+            write_arrays(
+                shard.group,
+                {name: np.concatenate([getattr(rows, name) for rows in pieces]) for name in ARRAYS},
+            )
         write_json(shard.index, index)
     except BaseException:
         shard.delete()
         raise
-
-
-def _write_group(path: Path, pieces: Sequence[Rows]) -> None:
-    import zarr
-    from zarr.codecs import BloscCodec, Crc32cCodec
-
-    group = zarr.create_group(str(path))
-    for name in ARRAYS:
-        values = np.concatenate([getattr(rows, name) for rows in pieces])
-        rows, row_shape = max(len(values), 1), values.shape[1:]
-        chunk = min(rows, max(1, CHUNK_BYTES // (values.itemsize * int(np.prod(row_shape)))))
-        array = group.create_array(
-            name,
-            shape=values.shape,
-            dtype=values.dtype,
-            chunks=(chunk, *row_shape),
-            shards=(-(-rows // chunk) * chunk, *row_shape),  # One file an array.
-            chunk_key_encoding={"name": "default", "separator": "."},
-            compressors=[BloscCodec(cname="lz4", clevel=5, shuffle="bitshuffle"), Crc32cCodec()],
-            fill_value=np.nan,
-        )
-        array[:] = values
-    if is_local(path):
-        for written in [*path.rglob("*"), path]:  # Zarr does not fsync.
-            flush(written)
