@@ -13,7 +13,7 @@ import numpy as np
 
 from ovpipe.pipeline.decoding import messages
 from ovpipe.pipeline.decoding.lanes import Lane, Worker
-from ovpipe.pipeline.decoding.messages import SLOT_BYTES, Measured, Order, Setup, Span, Task
+from ovpipe.pipeline.decoding.messages import SMALL_FRAME_BYTES, Measured, Order, Setup, Span, Task
 from ovpipe.pipeline.decoding.pixels import PixelFormat
 
 POLL_SECONDS = 0.05
@@ -31,6 +31,7 @@ class Frames:
     """(frames, bytes), inside `memory`. Valid until the next event is taken."""
     memory: np.ndarray
     decoder: messages.Decoder
+    source_pixels: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +57,7 @@ Event = Frames | Ended | Broken
 
 class DecoderPool:
     def __init__(self, setup: Setup, *, workers: int, timeout: float) -> None:
-        self.most_frame_bytes = SLOT_BYTES
+        self.most_frame_bytes = SMALL_FRAME_BYTES  # Until a GPU is known to be there.
         self.setup = setup
         self._cores = workers
         self._timeout = timeout
@@ -145,14 +146,14 @@ class DecoderPool:
         lane.last_active = time.monotonic()
         task = lane.tasks[0]
         match reply:
-            case messages.Filled(slot, count, pixel_format):
+            case messages.Filled(slot, count, pixel_format, source_pixels):
                 span = task.spans[0]
                 rest = (replace(span, first=span.first + count), *task.spans[1:])
                 lane.tasks[0] = replace(task, spans=rest, may_split=False)
                 if span.key in self._open_spans:
                     data = lane.slots[slot, : count * pixel_format.nbytes].reshape(count, -1)
                     decoder = "pyav" if task.plain else lane.worker.setup.decoder
-                    yield Frames(span.key, span.first, pixel_format, data, lane.slots, decoder)
+                    yield Frames(span.key, span.first, pixel_format, data, lane.slots, decoder, source_pixels)
                 lane.release()
             case messages.SpanEnded(video_ended):
                 lane.tasks[0] = replace(task, spans=task.spans[1:])

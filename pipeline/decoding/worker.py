@@ -96,7 +96,8 @@ class Server:
                     converter.pack(shown, pixel_format, framing, place)
                     filled += 1
                     self._beat()
-                self._send(messages.Filled(self._next_slot, filled, pixel_format))
+                source_pixels = head.frame.width * head.frame.height
+                self._send(messages.Filled(self._next_slot, filled, pixel_format, source_pixels))
                 self._next_slot, self._has_slot = (self._next_slot + 1) % SLOTS, False
                 reached += filled
         if reached == 0:

@@ -44,6 +44,7 @@ class DeviceStage:
         self._encoder = loaded[key]
         self._encoder.expect(meter.expected_frames)
         self._preprocess = Preprocessor(spec.framing, self._device)
+        pool.most_frame_bytes = self._preprocess.most_frame_bytes
         self.batcher = Batcher(self._encoder, meter)
 
     def __enter__(self) -> Self:
@@ -68,17 +69,16 @@ class DeviceStage:
         self._pool.most_frame_bytes = self._preprocess.most_frame_bytes
 
     def _consider_nvdec(self, event: Frames | Ended) -> None:
-        if self._nvdec_unused and isinstance(event, Frames):
-            geometry = event.pixel_format.geometry
-            if geometry.width * geometry.height >= MIN_PIXELS:
-                self._pool.add_nvdec(self._device.index)
-                self._nvdec_unused = False
+        if self._nvdec_unused and isinstance(event, Frames) and event.source_pixels >= MIN_PIXELS:
+            self._pool.add_nvdec(self._device.index)
+            self._nvdec_unused = False
 
     def _compiling_would_pay(self) -> bool:
         meter = self._meter
-        return (
-            self._device.type == "cuda"
-            and meter.seconds > SETTLING_SECONDS
+        if self._device.type != "cuda":
+            return False
+        return self._encoder.spec.fp8 or (  # Uncompiled, quantising costs more than fp8 saves.
+            meter.seconds > SETTLING_SECONDS
             and meter.limit == "the encoder"
             and (meter.seconds_left or 0) > COMPILE_ABOVE_SECONDS
         )

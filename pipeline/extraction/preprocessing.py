@@ -9,12 +9,11 @@ import torch
 from torch import Tensor
 
 from ovpipe.models.encoders import Framing
-from ovpipe.pipeline.decoding.messages import SLOT_BYTES
+from ovpipe.pipeline.decoding.messages import SLOT_BYTES, SMALL_FRAME_BYTES
 from ovpipe.pipeline.decoding.pixels import PixelFormat, frame_plainly
 from ovpipe.pipeline.decoding.pool import Frames
 from ovpipe.pipeline.extraction.resizing import Resizer
 
-CPU_FRAME_BYTES = 1 << 18  # Above this, Pillow in the workers costs less than matrix products on a CPU.
 CACHED_FORMATS = 256
 
 logger = logging.getLogger(__name__)
@@ -36,7 +35,7 @@ class Preprocessor:
         """Larger frames are better resized by the workers."""
         if not self._trusted:
             return 0
-        return SLOT_BYTES if self._uploader else CPU_FRAME_BYTES
+        return SLOT_BYTES if self._uploader else SMALL_FRAME_BYTES
 
     def __call__(self, frames: Frames) -> Tensor:
         """(frames, 3, size, size) bytes on the device. The frames' slot is free when this returns."""
@@ -48,9 +47,8 @@ class Preprocessor:
         if pixel_format in self._checked:
             return pixels
         self._checked.add(pixel_format)
-        if torch.equal(
-            pixels[-1:], self._plainly(frames.data[-1:], pixel_format)
-        ):  # The first is often black.
+        plain = self._plainly(frames.data[-1:], pixel_format)  # The first frame is often black.
+        if torch.equal(pixels[-1:], plain):
             return pixels
         logger.warning("Resizing on %s disagrees with FFmpeg and Pillow, so they take over.", self._device)
         self._trusted = False

@@ -56,7 +56,7 @@ def test_a_path_that_disagrees_steps_aside_with_a_notice(monkeypatch, caplog):
     pixel_format = PixelFormat("yuv420p", Geometry(64, 50), matrix=1)
     packed = noise(pixel_format)
     preprocess = Preprocessor(framing, torch.device("cpu"))
-    pixels = preprocess(Frames(0, 0, pixel_format, packed, packed, "pyav"))
+    pixels = preprocess(Frames(0, 0, pixel_format, packed, packed, "pyav", 0))
     assert np.array_equal(pixels, plainly(packed, pixel_format, framing))
     assert "disagrees" in caplog.text
     assert preprocess.most_frame_bytes == 0
