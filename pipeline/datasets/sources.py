@@ -10,10 +10,12 @@ from ovpipe.pipeline.datasets.files import ANNOTATION_SUFFIXES, suffix_of
 from ovpipe.pipeline.datasets.loading import load_annotated, load_folder
 from ovpipe.pipeline.datasets.manifest import Manifest, built_in_manifest, built_in_names, own_manifest
 from ovpipe.pipeline.datasets.records import Dataset
+from ovpipe.pipeline.garbage import without_collecting
 
 SPREADSHEET_SUFFIXES = frozenset({"xlsx", "xls", "ods", "numbers"})
 
 
+@without_collecting()
 def load_datasets(
     sources: Sequence[str | Path], *, videos: Path | None = None, annotations: Path | None = None
 ) -> list[Dataset]:

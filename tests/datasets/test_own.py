@@ -121,12 +121,6 @@ def test_a_drawn_split_is_stable_as_rows_are_added():
     assert list(after.values()).count("test") / 2000 == pytest.approx(0.2, abs=0.02)
 
 
-def test_labels_that_look_alike_are_kept_with_a_warning(make, caplog):
-    (video,) = read_annotations(make("labels.csv", "video,label\na,Push up\na,push-up\na,squat"))
-    assert [action.label for action in video.annotations] == ["Push up", "push-up", "squat"]
-    assert [record.args[1:] for record in caplog.records] == [("Push up", "push-up")]
-
-
 def test_backward_segments_are_refused_for_training_but_kept_for_scoring(make):
     table = make("labels.csv", "video,label,start,end\na,x,5,2")
     assert read_annotations(table)[0].annotations == (Annotation("x", 5, 2),)
@@ -164,3 +158,21 @@ def test_mistakes_name_the_cause(make, name, content, message):
 def test_an_unknown_source_lists_the_built_in_names(make):
     with pytest.raises(InputError, match=r"'thumos15' is not a file.*thumos\)"):
         load_datasets(["thumos15"])
+
+
+def test_slips_in_a_label_make_no_new_class(make):
+    written = [
+        "Push-Up",
+        "push up",
+        "push\xa0up",
+        "push up",
+        "push up.",
+        "C++",
+        "C#",
+        "caf\xe9",
+        "cafe\u0301",
+    ]
+    (video,) = read_annotations(
+        make("labels.csv", "video,label\n" + "".join(f"a,{each}\n" for each in written))
+    )
+    assert {note.label for note in video.annotations} == {"push up", "C++", "C#", "caf\xe9"}

@@ -3,9 +3,10 @@
 import logging
 import posixpath
 import re
-import unicodedata
+from collections import Counter
 
 from ovpipe.errors import InputError
+from ovpipe.pipeline.concepts.names import comparable
 from ovpipe.pipeline.datasets.documents import Document
 from ovpipe.pipeline.datasets.entries import Entry
 from ovpipe.pipeline.datasets.files import ids_for, without_video_suffix
@@ -28,15 +29,15 @@ def read(document: Document, *, check_times: bool = False) -> list[Entry] | None
     rows = [(row, _file(row)) for row in table]
     files = {file for _, file in rows}
     ids = ids_for([file for file in files if without_video_suffix(file) != file])
+    labels = _usual_spellings([label for row, _ in rows if (label := row.get("label"))], table)
     entries: dict[str, Entry] = {}
     for row, file in rows:
         id = ids.get(file, file)
         entry = entries.setdefault(id, Entry(id, [], file=file))
         _set_split(entry, row)
-        annotation = _annotation(row, check_times=check_times)
+        annotation = _annotation(row, labels.get(row.get("label") or ""), check_times=check_times)
         if annotation != NO_ANNOTATION:
             entry.annotations.append(annotation)
-    _warn_of_lookalikes({a.label for entry in entries.values() for a in entry.annotations if a.label}, table)
     return list(entries.values())
 
 
@@ -53,13 +54,15 @@ def _check_columns(table: Table) -> None:
         log.info("Ignoring these columns of %s: %s.", table.path, ", ".join(unused.values()))
 
 
-def _warn_of_lookalikes(labels: set[str], table: Table) -> None:
-    """Labels stay as written, since scores depend on them, but a slip makes two classes of one."""
-    spellings: dict[str, str] = {}
-    for label in sorted(labels):
-        letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", label).casefold())
-        if (first := spellings.setdefault(letters or label, label)) != label:
-            log.warning("%s has the labels %r and %r. They count as two classes.", table.path, first, label)
+def _usual_spellings(labels: list[str], table: Table) -> dict[str, str]:
+    """A slip such as `Squat` or `squat.` for `squat` must not make a class of its own."""
+    usual: dict[str, str] = {}
+    spellings = {}
+    for label, _ in Counter(labels).most_common():
+        spellings[label] = usual.setdefault(comparable(label.removesuffix(".")) or label, label)
+        if spellings[label] != label:
+            log.info("Reading the label %r in %s as %r.", label, table.path, spellings[label])
+    return spellings
 
 
 def _file(row: Row) -> str:
@@ -76,11 +79,11 @@ def _set_split(entry: Entry, row: Row) -> None:
     entry.split = split
 
 
-def _annotation(row: Row, *, check_times: bool) -> Annotation:
+def _annotation(row: Row, label: str | None, *, check_times: bool) -> Annotation:
     start = end = None
     if row.has_number("start") or row.has_number("end"):
         start, end = row.seconds("start"), row.seconds("end")
         if check_times and not 0 <= start <= end:
             raise row.error(f"the segment runs from {start:g} to {end:g} s. Give 0 <= start <= end")
     count = row.whole_number("count") if row.has_number("count") else None
-    return Annotation(row.get("label"), start, end, count, row.get("description"))
+    return Annotation(label, start, end, count, row.get("description"))
