@@ -2,12 +2,13 @@
 
 import importlib
 import pkgutil
+from dataclasses import replace
 from pathlib import Path
 
 from ovpipe.errors import InputError
 from ovpipe.models.encoders import families
 from ovpipe.models.encoders.source import Source
-from ovpipe.models.encoders.spec import EncoderSpec
+from ovpipe.models.encoders.spec import FP8_SUFFIX, EncoderSpec
 
 
 def find_encoder(name: str, *, grid: int | None = None) -> EncoderSpec:
@@ -15,6 +16,8 @@ def find_encoder(name: str, *, grid: int | None = None) -> EncoderSpec:
 
     `grid` is the side to which spatial tokens are pooled, for the encoders that keep them.
     """
+    if name.endswith(FP8_SUFFIX):
+        return replace(find_encoder(name.removesuffix(FP8_SUFFIX), grid=grid), fp8=True)
     known: list[type[EncoderSpec]] = [
         importlib.import_module(f"{families.__name__}.{module.name}").FAMILY
         for module in pkgutil.iter_modules(families.__path__)

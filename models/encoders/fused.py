@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ovpipe.models.encoders.fp8 import Fp8Linear
+
 Activation = Literal["gelu", "gelu_tanh", "quick_gelu"]
 QUICK_GELU_SLOPE = 1.702
 
@@ -119,6 +121,12 @@ class FusedViT(nn.Module):
         for layer in self.blocks.modules():
             if isinstance(layer, nn.Linear):
                 layer.to(dtype)
+        return self
+
+    def quantise_mlps(self) -> Self:
+        """Not the last block's, whose error nothing after it would average out."""
+        for block in self.blocks[:-1]:
+            block.up, block.down = Fp8Linear(block.up), Fp8Linear(block.down)  # type: ignore[arg-type]
         return self
 
     def compile_blocks(self) -> Self:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
     from ovpipe.models.encoders.fused import FusedViT
 
+FP8_SUFFIX = "+fp8"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Framing:
@@ -46,10 +48,12 @@ class EncoderSpec(ABC):
     """The default rows a second."""
     window: int = 1
     frames_per_row: int = 1
+    fp8: bool = False
+    """Whether the MLP layers may run in fp8, whose error makes the rows another feature set."""
 
     @property
     def name(self) -> str:
-        return self.source.name
+        return self.source.name + FP8_SUFFIX * self.fp8
 
     @property
     def family(self) -> str:

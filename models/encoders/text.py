@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from ovpipe.errors import InputError
+from ovpipe.models.devices import multiplies_bfloat16
 from ovpipe.models.encoders.families.clip import Clip
 from ovpipe.models.encoders.spec import EncoderSpec
 
 BATCH = 256
+BFLOAT16_FROM_TEXTS = 1000
 
 
 class TextEncoder:
@@ -24,7 +26,7 @@ class TextEncoder:
         del self._model.visual
         self._model.to(device)
         self._tokenize = open_clip.get_tokenizer(spec.open_clip_name)
-        self._device = device
+        self._device = torch.device(device)
         self._width = spec.row_shape[0]
         self.logit_scale = float(self._model.logit_scale.exp())
 
@@ -33,8 +35,10 @@ class TextEncoder:
         embeddings = torch.empty(len(texts), self._width)
         if texts:
             tokens = self._tokenize(list(texts))
-            for batch in tokens.argmax(dim=1).argsort().split(BATCH):  # Like lengths go together.
-                embeddings[batch] = self._encode(tokens[batch].to(self._device)).float().cpu()
+            lowered = len(texts) >= BFLOAT16_FROM_TEXTS and multiplies_bfloat16(self._device)
+            with torch.autocast(self._device.type, torch.bfloat16, enabled=lowered):
+                for batch in tokens.argmax(dim=1).argsort().split(BATCH):  # Like lengths go together.
+                    embeddings[batch] = self._encode(tokens[batch].to(self._device)).float().cpu()
         return torch.nn.functional.normalize(embeddings, dim=1).numpy()
 
     def _encode(self, tokens: Tensor) -> Tensor:

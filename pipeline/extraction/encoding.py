@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from ovpipe.errors import InputError
+from ovpipe.models.devices import multiplies_bfloat16
 from ovpipe.models.encoders import EncoderSpec
 from ovpipe.models.encoders.fused import FusedViT
 
 MIN_COSINE = 0.9995  # Half the promised error, as a few frames must speak for all.
+MIN_FP8_COSINE = 0.99
 CHECKED_FRAMES = {"cpu": 2, "cuda": 16}
 BATCH_FRAMES = {"cpu": 16, "cuda": 256}
 BATCH_FRAMES_A_GIGABYTE = 32
@@ -46,6 +48,9 @@ class Encoder:
         """Take the lean route from the next batch on, unless checking it would cost more than it saves."""
         if frames > 2 * self._checked_windows * self.spec.window:
             self._request(self._lean)
+        if self.spec.fp8:
+            self._request(self._lean)
+            self._request(self._quantise)
 
     def compile_soon(self) -> None:
         self._request(self._lean)
@@ -92,7 +97,7 @@ class Encoder:
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
             logger.warning("The encoder stays in %s, as a faster route failed: %s", self.description, reason)
             return
-        if cosine >= MIN_COSINE:
+        if cosine >= (MIN_FP8_COSINE if self.spec.fp8 else MIN_COSINE):
             self.description, self._route = description, route
         else:
             message = "The encoder stays in %s, as %s disagrees with fp32 (cosine %.4f)."
@@ -105,9 +110,14 @@ class Encoder:
                 return "fused fp16", fused.half()
             model = deepcopy(self._model).half()
             return "fp16", lambda inputs: self.spec.encode(model, inputs.half())
-        if fused and _cpu_multiplies_bfloat16():
+        if fused and multiplies_bfloat16(self.device):
             return "fused bf16", fused.multiply_in(torch.bfloat16)
         return ("fused fp32", fused) if fused else None
+
+    def _quantise(self) -> tuple[str, Route]:
+        if not isinstance(self._route, FusedViT):
+            raise NotImplementedError("fp8 is for plain vision transformers")
+        return f"{self.description} with fp8 MLPs", deepcopy(self._route).quantise_mlps()
 
     def _compile(self) -> tuple[str, Route]:
         logger.info("Compiling the encoder.")
@@ -126,8 +136,3 @@ class Encoder:
             return compiled(inputs)[: windows * self.spec.window // self.spec.frames_per_row]
 
         return f"compiled {self.description}", padded
-
-
-def _cpu_multiplies_bfloat16() -> bool:
-    """Without the instructions torch emulates bfloat16, which is slower than fp32."""
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()

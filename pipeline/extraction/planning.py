@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ovpipe.pipeline.datasets import Dataset, Video, in_seconds
 from ovpipe.pipeline.decoding.pool import DecoderPool
 from ovpipe.pipeline.extraction.jobs import Job
+from ovpipe.pipeline.garbage import without_collecting
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.storage.files import UNREADABLE, file_version
 from ovpipe.pipeline.storage.index import read_index
@@ -46,6 +47,7 @@ def time_cycles(dataset: Dataset, pool: DecoderPool) -> Dataset:
     return replace(dataset, videos=tuple(videos))
 
 
+@without_collecting()
 def make_plan(store: Path, dataset: Dataset, feature_set: FeatureSet) -> Plan:
     versions = {
         video.id: version

@@ -4,12 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
-import av
 import numpy as np
 import open_clip
 import pytest
 import torch
 import transformers
+from agreement import images_on_screen
 from footage import write_numbered
 from safetensors.torch import load_file, save_file
 
@@ -24,12 +24,6 @@ from ovpipe.pipeline.storage import FeatureSet
 
 CPU = torch.device("cpu")
 SMALL = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
-
-
-def images_on_screen(path, times):
-    with av.open(str(path)) as container:
-        frames = list(container.decode(video=0))
-    return [[frame for frame in frames if frame.time <= time + 1e-6][-1].to_image() for time in times]
 
 
 def worst_cosine(ours, theirs):
@@ -99,7 +93,7 @@ def test_vivit_tokens_match_transformers(video_model, data, caplog):
         model.config.image_size // 16,
     )
     (result,) = encode_videos([Video("v", str(path))], encoder=folder, grid=side)
-    images = images_on_screen(path, np.arange(105) / 7.5)
+    images = list(images_on_screen(path, np.arange(105) / 7.5))
     images += images[-1:] * (-len(images) % window)
     windows = [images[first : first + window] for first in range(0, len(images), window)]
     tokens = model(**processor(windows, return_tensors="pt")).last_hidden_state
@@ -187,3 +181,20 @@ def test_the_compiled_route_pads_and_trims_batches(tiny_clip, pixels, monkeypatc
     encoder.compile_soon()
     assert worst_cosine(encoder(pixels).numpy(), encoder.redo_in_fp32(pixels).float()) > 0.9995
     assert encoder.description.startswith("compiled fused")
+
+
+def test_fp8_is_another_feature_set_with_a_small_error(tiny_clip, pixels):
+    plain, lowered = (find_encoder(name) for name in (tiny_clip, f"{tiny_clip}+fp8"))
+    assert FeatureSet.of(lowered) != FeatureSet.of(plain)
+    assert find_encoder(FeatureSet.of(lowered).encoder) == lowered
+    encoder = Encoder(lowered, CPU)
+    encoder.expect(5)
+    assert 0.99 < worst_cosine(encoder(pixels).numpy(), encoder.redo_in_fp32(pixels).float()) < 0.99999
+    assert encoder.description.endswith("with fp8 MLPs")
+
+
+def test_a_long_list_of_texts_agrees_with_a_short_one(monkeypatch):
+    encoder, texts = TextEncoder(find_encoder("clip-b32")), ["a dog", "a photo of a person doing push-ups."]
+    exact = encoder(texts)
+    monkeypatch.setattr("ovpipe.models.encoders.text.BFLOAT16_FROM_TEXTS", 1)
+    assert worst_cosine(encoder(texts), torch.from_numpy(exact)) > 0.999
