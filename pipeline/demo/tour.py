@@ -17,6 +17,7 @@ from ovpipe.pipeline.training.counter import train_counter
 from ovpipe.pipeline.training.csp import train_csp
 
 COUNTING_CLIPS = 100
+QUERIES = ("blue square", "red ball", "yellow triangle", "green hexagon")  # As a report colours them.
 REPORTS = ("detect", "eval-csp", "count", "eval-counter")
 
 logger = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ def _find_actions(folder: Path, reports: dict[str, Path], device: str | None) ->
     train_csp(store=store, dataset=labels.stem, recipe="quick", out=run, device=device)
     detect_actions(
         [str(_first_test_video(labels).path)],
-        queries=list(visits.VISITORS),
+        queries=QUERIES,
         checkpoint=run,
         report=reports["detect"],
         truth=labels,
@@ -63,7 +64,7 @@ def _count(folder: Path, reports: dict[str, Path], device: str | None) -> Counte
     extract_features(labels, encoder="resnet", fps=shapes.FPS, store=store, device=device)
     train_counter(store=store, dataset=labels.stem, recipe="small", out=run, device=device)
     video = _first_test_video(labels)
-    text = video.annotations[0].description
+    text = max(video.annotations, key=lambda note: note.count or 0).description
     count_repetitions(str(video.path), text=text, checkpoint=run, report=reports["count"], device=device)
     return evaluate_counter(store=store, checkpoint=run, report=reports["eval-counter"], device=device)
 

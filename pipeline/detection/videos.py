@@ -102,7 +102,7 @@ def detect_actions(
             timeline = Timeline.of_rows(result.features, result.times, made_by.fps)
             results[result.video.id] = select_detections(detector(timeline, vocabulary), threshold)
             if page:
-                page.add(result.video, timeline, results[result.video.id])
+                page.add(result.video, len(timeline) / made_by.fps, timeline, results[result.video.id])
     if page:
         head = "CSP on" if trained else "No training, only"
         page.write(detector=f"{head} {made_by.encoder}", threshold=threshold, failures=failures)

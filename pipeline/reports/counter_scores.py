@@ -73,7 +73,10 @@ def _plot_counts(answers: Sequence[Answer]) -> Figure:
         },
         hovertext=[
             "<br>".join(
-                [f"{predicted} for {true}: {counted(len(pile), 'rating')}", *map(plain, pile[:NAMES_A_POINT])]
+                [
+                    f"Counted {predicted}, labelled {true}: {counted(len(pile), 'rating')}",
+                    *map(plain, pile[:NAMES_A_POINT]),
+                ]
             )
             for (true, predicted), pile in piles.items()
         ],

@@ -10,7 +10,7 @@ from ovpipe.pipeline.detection.trained import TrainedDetector
 from ovpipe.pipeline.reports.figures import INK, Figure, colours_of, figure, plain, short
 from ovpipe.pipeline.reports.mistakes import Mistake, Mistakes
 from ovpipe.pipeline.reports.page import write_page
-from ovpipe.pipeline.reports.preview import make_excerpt
+from ovpipe.pipeline.reports.preview import Preview, make_excerpt
 from ovpipe.pipeline.reports.projection import plot_projection
 from ovpipe.pipeline.scoring.precision import Ranking, rank_by_class
 from ovpipe.pipeline.scoring.protocols import protocol_of
@@ -34,13 +34,11 @@ def write_csp_scores(
     by_class = dict(sorted(scores.class_rows().items(), key=lambda row: -row[1][-1]))
     rankings = rank_by_class(found, truth, [TIOU])
     ranked, half = list(by_class), MOST_CURVES // 2
-    drawn = list(dict.fromkeys(ranked[:half] + ranked[-half:]))
-    colours = colours_of(dict.fromkeys(drawn + ranked))
+    drawn = sorted({*ranked[:half], *ranked[-half:]})
     mistakes = Mistakes(found, truth, rankings, TIOU)
-    false_alarms, misses = mistakes.false_alarms(), mistakes.misses()
     videos = {video.id: video for video in store.dataset.videos}
 
-    def with_excerpts(worst: Sequence[Mistake]) -> list[tuple[Mistake, object]]:
+    def with_excerpts(worst: Sequence[Mistake]) -> list[tuple[Mistake, Preview | None]]:
         return [(one, make_excerpt(videos[one.video], one.segment.start, one.segment.end)) for one in worst]
 
     write_page(
@@ -51,11 +49,11 @@ def write_csp_scores(
         tiou=TIOU,
         by_class=by_class,
         rankings=rankings,
-        curves=_plot_curves(rankings, drawn, colours),
+        curves=_plot_curves(rankings, drawn),
         curves_drawn=len(drawn),
-        projection=plot_projection(store, truth, detector, colours),
-        false_alarms=with_excerpts(false_alarms),
-        misses=with_excerpts(misses),
+        projection=plot_projection(store, truth, detector),
+        false_alarms=with_excerpts(mistakes.false_alarms()),
+        misses=with_excerpts(mistakes.misses()),
     )
 
 
@@ -66,7 +64,7 @@ def precision_at_recalls(ranking: Ranking) -> np.ndarray:
     return np.r_[at_hits, 0][reached.searchsorted(RECALLS - 1e-9)]
 
 
-def _plot_curves(rankings: Mapping[str, Ranking], drawn: Sequence[str], colours: Mapping[str, str]) -> Figure:
+def _plot_curves(rankings: Mapping[str, Ranking], drawn: Sequence[str]) -> Figure:
     def curve(label: str, precision: np.ndarray, colour: str, width: float) -> go.Scatter:
         return go.Scatter(
             x=RECALLS,
@@ -82,7 +80,7 @@ def _plot_curves(rankings: Mapping[str, Ranking], drawn: Sequence[str], colours:
     share = {"range": [-0.01, 1.02], "tickformat": ".0%"}
     return figure(
         [
-            *(curve(label, precisions[label], colours[label], 1.5) for label in drawn),
+            *(curve(label, precisions[label], colour, 1.5) for label, colour in colours_of(drawn).items()),
             curve("mean of all classes", np.mean(list(precisions.values()), axis=0), INK, 3),
         ],
         height=400,

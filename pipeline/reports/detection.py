@@ -44,7 +44,7 @@ class DetectionPage:
         self._path, self._colours, self._bank, self._embedded = path, colours_of(queries), bank, embedded
         self._searched: list[_Searched] = []
 
-    def add(self, video: Video, timeline: Timeline, detections: Sequence[Detection]) -> None:
+    def add(self, video: Video, seconds: float, timeline: Timeline, detections: Sequence[Detection]) -> None:
         best = heapq.nlargest(MOST_SEGMENTS, detections, key=lambda one: one.score)
         bounds = np.array([(one.start, one.end) for one in best]).reshape(-1, 2)
         looks = unit(span_means(timeline.steps, whole_steps(timeline.positions(bounds), len(timeline))))
@@ -52,7 +52,7 @@ class DetectionPage:
             one: [(self._bank[place], row.item(place)) for place in np.argsort(-row)[:CONCEPTS_A_SEGMENT]]
             for one, row in zip(best, looks @ self._embedded.T, strict=True)
         }
-        self._searched.append(_Searched(video, float(timeline.edges[-1]), len(detections), concepts))
+        self._searched.append(_Searched(video, seconds, len(detections), concepts))
 
     def write(self, *, detector: str, threshold: float, failures: Mapping[str, str]) -> None:
         ranked = sorted(self._searched, key=lambda searched: (-searched.best_score, searched.video.id))

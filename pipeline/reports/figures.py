@@ -14,7 +14,14 @@ INK, GREY, GRID, ACCENT = "#1b2330", "#8993a3", "#e8ebf0", "#3366cc"
 PALETTE = qualitative.G10 + qualitative.Pastel
 LONGEST_TICK = 28
 
-_AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True, "title": {"standoff": 8}}
+_AXIS = {
+    "showgrid": True,
+    "ticklabelstandoff": 5,
+    "gridcolor": GRID,
+    "zeroline": False,
+    "automargin": True,
+    "title": {"standoff": 8},
+}
 _STYLE = {
     "font": {"family": "Inter, system-ui, sans-serif", "size": 12, "color": INK},
     "margin": {"l": 10, "r": 16, "t": 10, "b": 10},

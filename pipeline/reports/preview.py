@@ -53,8 +53,8 @@ def make_preview(video: Video, start: float, end: float, *, among: int) -> Previ
     bit_rate = min(MOST_BITS_A_SECOND, round(8 * BYTES_A_PAGE / shares / seconds))
     try:
         with naming_the_cause(), VideoFile(video.path) as file:
-            smooth = min(MOST_FPS, 1 / (file.frame_ticks * file.time_base))
-            fps = Fraction(min(smooth, Fraction(FRAMES_A_PAGE // shares, math.ceil(seconds))))
+            smooth = min(Fraction(MOST_FPS), 1 / (file.frame_ticks * file.time_base))
+            fps = min(smooth, Fraction(FRAMES_A_PAGE // shares, math.ceil(seconds)))
             frames = Sampler().sample(file, Clock(file, float(fps), opening + start), 0)
             content = _encode(_shrink(islice(frames, math.ceil(seconds * fps))), fps, bit_rate)
     except DecodeError as error:

@@ -1,6 +1,6 @@
 """The CSP paper's Figure 4: t-SNE of the steps of true segments, before and after projection."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.manifold import TSNE
 from ovpipe.pipeline.concepts.bank import pick
 from ovpipe.pipeline.detection.timeline import Timeline, whole_steps
 from ovpipe.pipeline.detection.trained import TrainedDetector
-from ovpipe.pipeline.reports.figures import Figure, figure, plain, short
+from ovpipe.pipeline.reports.figures import Figure, colours_of, figure, plain, short
 from ovpipe.pipeline.scoring.segments import Segments
 from ovpipe.pipeline.storage import Store
 
@@ -36,15 +36,14 @@ class _Step:
     views: list[np.ndarray]
 
 
-def plot_projection(
-    store: Store, truth: Segments, detector: TrainedDetector | None, colours: Mapping[str, str]
-) -> Projection | None:
+def plot_projection(store: Store, truth: Segments, detector: TrainedDetector | None) -> Projection | None:
     """None where there is too little to draw."""
-    steps = list(_steps(store, _sample(truth.take(np.isin(truth.videos, list(store)))), detector))
+    stored = truth.take(np.array([video in store for video in truth.videos]))
+    steps = list(_steps(store, _sample(stored), detector))
     if len(steps) < FEWEST_POINTS:
         return None
     views = zip(*(step.views for step in steps), strict=True)
-    figures = [_scatter(_embed(np.array(view)), steps, colours) for view in views]
+    figures = [_scatter(_embed(np.array(view)), steps) for view in views]
     return Projection(figures, len(steps), len({step.label for step in steps}))
 
 
@@ -74,9 +73,9 @@ def _embed(vectors: np.ndarray) -> np.ndarray:
     return TSNE(perplexity=perplexity, metric="cosine", init="random", random_state=0).fit_transform(vectors)
 
 
-def _scatter(points: np.ndarray, steps: list[_Step], colours: Mapping[str, str]) -> Figure:
+def _scatter(points: np.ndarray, steps: list[_Step]) -> Figure:
     traces = []
-    for label in sorted({step.label for step in steps}):
+    for label, colour in colours_of(sorted({step.label for step in steps})).items():
         own = [place for place, step in enumerate(steps) if step.label == label]
         traces.append(
             go.Scatter(
@@ -84,7 +83,7 @@ def _scatter(points: np.ndarray, steps: list[_Step], colours: Mapping[str, str])
                 y=points[own, 1].tolist(),
                 name=short(label),
                 mode="markers",
-                marker={"color": colours[label], "size": 8, "opacity": 0.8},
+                marker={"color": colour, "size": 8, "opacity": 0.8},
                 hovertext=[f"{plain(label)}<br>{plain(steps[place].video)}" for place in own],
                 hoverinfo="text",
             )

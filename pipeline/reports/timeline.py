@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import plotly.graph_objects as go
 
-from ovpipe.pipeline.reports.figures import GREY, Figure, figure, plain, short, time_axis
+from ovpipe.pipeline.reports.figures import GREY, GRID, Figure, figure, plain, short, time_axis
 from ovpipe.pipeline.reports.page import clock
 from ovpipe.pipeline.scoring.segments import Detection
 
-LANE_PIXELS, AXIS_PIXELS = 44, 50
+LANE_PIXELS, AXIS_PIXELS = 40, 50
 FAINTEST = 0.25
 
 
@@ -39,8 +39,12 @@ def plot_timeline(
             "range": [len(lanes) - 0.5, -0.5],
             "tickvals": list(range(len(lanes))),
             "ticktext": [short(label) for label in lanes],
-            "ticklabelstandoff": 8,
             "showgrid": False,
+            "minor": {
+                "tickvals": [lane + 0.5 for lane in range(len(lanes))],
+                "showgrid": True,
+                "gridcolor": GRID,
+            },
             "fixedrange": True,
         },
     )

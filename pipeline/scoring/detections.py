@@ -72,7 +72,9 @@ def with_truth(videos: Sequence[Video], truth: Path) -> list[Video]:
             f"{truth} names none of these videos: it has {min(notes)!r}, "
             f"and they have ids such as {videos[0].id!r}. Name them alike."
         )
-    matches = (spellings.get(video.id) or spellings.get(paths.get(video.id, "")) for video in videos)
+    matches = [spellings.get(video.id) or spellings.get(paths.get(video.id, "")) for video in videos]
+    if None in matches:
+        logger.warning("%d of these videos are not in %s.", matches.count(None), truth)
     return [
         replace(video, annotations=notes[match] if match else ())
         for video, match in zip(videos, matches, strict=True)

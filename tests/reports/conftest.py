@@ -9,17 +9,20 @@ def browser(require):
     chromium = shutil.which("chromium")
     require(chromium, "chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
+        )
+        yield browser
+        browser.close()
 
 
 @pytest.fixture
 def open_report(browser):
     """Every page that a test opens must run with no error, and ask for nothing outside itself."""
-    page, problems = browser.new_page(offline=True), []
+    page, problems, requests, opened = browser.new_page(offline=True), [], [], []
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("request", lambda request: request.url.startswith("data:") or requests.append(request.url))
-    requests, opened = [], []
 
     def open_report(path):
         opened.append(path.as_uri())

@@ -57,8 +57,8 @@ def test_a_page_names_each_segments_concepts_and_says_what_it_leaves_out(tmp_pat
         monkeypatch.setattr(detection, limit, 1)
     page = detection.DetectionPage(tmp_path / "page.html", ["dive"], ["standing", "falling"], np.eye(2))
     timeline = Timeline(np.eye(2).repeat(4, axis=0), np.arange(9.0))
-    page.add(Video("empty \udce9"), timeline, [])
-    page.add(Video("full"), timeline, [Detection("dive", 0, 4, 0.3), Detection("dive", 4, 8, 0.9)])
+    page.add(Video("empty \udce9"), 8, timeline, [])
+    page.add(Video("full"), 8, timeline, [Detection("dive", 0, 4, 0.3), Detection("dive", 4, 8, 0.9)])
     page.write(detector="Planted", threshold=0.2, failures={})
     text = (tmp_path / "page.html").read_text().partition("</main>")[0]
     assert ">falling<" in text

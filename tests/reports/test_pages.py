@@ -109,7 +109,6 @@ def test_the_running_count_follows_the_video(folder, open_report, tmp_path, monk
     for share, expected in ((0.01, "0"), (4 / 6, "4"), (2 / 6, "2")):
         click_plot(page, share)
         assert page.locator("output").inner_text() == expected
-        page.wait_for_timeout(350)  # Or Plotly takes two clicks for a double one.
     page.evaluate("document.querySelector('video').play()")
     page.wait_for_selector("output:text-is('3')")
 
@@ -141,7 +140,7 @@ def test_the_counter_page_has_the_scores_and_the_worst_clip(folder, open_report,
 
     assert page.locator("td").first.inner_text() == str(scores.rows["video"]["MAE"])
     assert page.locator(".point").count() == 1
-    assert page.locator("figcaption").inner_text().endswith(f"for 90\n\n{NAME}")
+    assert page.locator("figcaption").inner_text().endswith(f"labelled 90\n\n{NAME}")
     assert current_time(page) == 0
 
 
