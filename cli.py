@@ -6,7 +6,7 @@ import logging
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal, cast
+from typing import Annotated, Any, Literal, cast
 
 import typer
 from typer import Argument, Option
@@ -58,6 +58,10 @@ SplitsOption = Annotated[
 ]
 UntrainedOption = Annotated[bool, Option("--untrained", help="Score CLIP alone, with no checkpoint.")]
 ExcludeOption = Annotated[list[str] | None, Option(metavar="ID", help="Leave out a video. May be repeated.")]
+ReportOption = Annotated[
+    Path | None, Option(metavar="FILE", help="Also write an HTML page, which works offline.")
+]
+TruthOption = Annotated[Path | None, Option(help="Labels for the report to show beside the results.")]
 SplitOption = Annotated[str, Option(help="Which videos: train, val or test.")]
 VideosArgument = Annotated[list[Path], Argument(metavar="VIDEO|DIR...", help="Videos, or folders of them.")]
 
@@ -298,11 +302,12 @@ def evaluate_csp(
     split: SplitOption = "test",
     exclude: ExcludeOption = None,
     predictions: Annotated[Path | None, Option(metavar="FILE", help="Save the detections as JSON.")] = None,
+    report: ReportOption = None,
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Print the detector's mAP on the classes that it never saw."""
-    report = pipeline.evaluate_csp(
+    scores = pipeline.evaluate_csp(
         store=store,
         dataset=dataset,
         encoder=encoder,
@@ -312,9 +317,10 @@ def evaluate_csp(
         split=split,
         exclude=exclude or (),
         predictions=predictions,
+        report=report,
         device=device,
     )
-    print(json.dumps(report.to_json()) if as_json else report.describe())
+    show(scores, as_json)
 
 
 @benchmark.command("csp", epilog="Example: ovpipe benchmark csp --seen 50 --splits splits/thumos14")
@@ -356,7 +362,7 @@ def benchmark_csp(
         restart=restart,
         device=device,
     )
-    print(json.dumps(report.to_json()) if as_json else report.describe())
+    show(report, as_json)
 
 
 @app.command(epilog="Example: ovpipe score predictions.json --truth labels.csv --tiou 0.3,0.5")
@@ -397,6 +403,8 @@ def detect(
     concepts: Annotated[
         list[str] | None, Option(metavar="LIST", help="The queries' rivals. By default, the built-in bank.")
     ] = None,
+    report: ReportOption = None,
+    truth: TruthOption = None,
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -409,9 +417,11 @@ def detect(
         checkpoint=checkpoint,
         threshold=threshold,
         concepts=concepts or ["default"],
+        report=report,
+        truth=truth,
         device=device,
     )
-    print(json.dumps(found.to_json()) if as_json else found.describe())
+    show(found, as_json)
     exit_if(found.failures)
 
 
@@ -422,13 +432,34 @@ def count(
     checkpoint: Annotated[
         Path | None, Option(help="A trained OVRCounter. By default none is needed.")
     ] = None,
+    report: ReportOption = None,
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Count repetitions, and say when each happens."""
-    counts = pipeline.count_repetitions(sources, text=text, checkpoint=checkpoint, device=device)
-    print(json.dumps(counts.to_json()) if as_json else counts.describe())
+    counts = pipeline.count_repetitions(
+        sources, text=text, checkpoint=checkpoint, report=report, device=device
+    )
+    show(counts, as_json)
     exit_if(counts.failures)
+
+
+@app.command(epilog='Example: ovpipe search "a dog catches a frisbee" --top 5')
+def search(
+    text: Annotated[str, Argument(help="What the moment looks like.")],
+    top: Annotated[int, Option(help="How many moments to list.")] = 10,
+    store: StoreOption = STORE,
+    dataset: Annotated[str | None, Option(help="Search only this dataset.")] = None,
+    encoder: EncoderOption = None,
+    fps: FpsOption = None,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the moments in the store that look most like a text."""
+    found = pipeline.search_store(
+        text, top=top, store=store, dataset=dataset, encoder=encoder, fps=fps, device=device
+    )
+    show(found, as_json)
 
 
 @train.command("counter", epilog="Example: ovpipe train counter --recipe small --set schedule.steps=500")
@@ -463,13 +494,14 @@ def eval_counter(
     split: SplitOption = "test",
     checkpoint: Annotated[Path | None, Option(help="By default the only counter in runs/.")] = None,
     dataset: Annotated[str | None, Option(help="By default the one that it was trained on.")] = None,
+    report: ReportOption = None,
     store: StoreOption = STORE,
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score OVRCounter with no text, the right text and a wrong text."""
     scores = pipeline.evaluate_counter(
-        store=store, dataset=dataset, split=split, checkpoint=checkpoint, device=device
+        store=store, dataset=dataset, split=split, checkpoint=checkpoint, report=report, device=device
     )
     print(json.dumps(asdict(scores)) if as_json else scores.describe())
 
@@ -483,16 +515,8 @@ def narrations(
     device: DeviceOption = None,
 ) -> None:
     """Print, as JSON, the narrations that suggest a repeating motion."""
-    print(
-        json.dumps(
-            [
-                asdict(one)
-                for one in pipeline.filter_narrations(
-                    path, threshold=threshold, model=model, prompt=prompt, device=device
-                )
-            ]
-        )
-    )
+    kept = pipeline.filter_narrations(path, threshold=threshold, model=model, prompt=prompt, device=device)
+    print(json.dumps([asdict(narration) for narration in kept]))
 
 
 @candidates.command(epilog="Example: ovpipe candidates clips videos/ > candidates.json")
@@ -514,6 +538,10 @@ def demo(
 ) -> None:
     """Render two small datasets, then extract, train and score on them."""
     print(pipeline.run_demo(folder, device=device).describe())
+
+
+def show(result: Any, as_json: bool) -> None:
+    print(json.dumps(result.to_json()) if as_json else result.describe())
 
 
 def exit_if(failures: object) -> None:

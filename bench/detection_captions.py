@@ -22,7 +22,11 @@ from ovpipe.pipeline.storage import FeatureSet, save_features
 def save_stand_in(store: Path, captions: dict, embeddings: np.ndarray, annotations: Path) -> None:
     spec, step = find_encoder("clip"), captions["step_seconds"]
     feature_set = FeatureSet(
-        encoder=spec.name, weights=spec.weights, fps=1 / step, row_shape=spec.row_shape, family="captions"
+        encoder=spec.name,
+        weights=spec.weights,
+        fps=1 / step,
+        row_shape=spec.row_shape,
+        settings={"rows": "captions"},
     )
     videos = {
         video: (embeddings[rows], captions["first_second"] + step * np.arange(len(rows)))

@@ -4,34 +4,38 @@ The weights are seeded random numbers, which take as long as real ones and need 
 """
 
 import argparse
+import importlib.util
 import json
 import re
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import random_weights
+import rivals
+import torch
 import workloads
 
 from ovpipe.models.encoders import find_encoder
-from ovpipe.pipeline.decoding.messages import Span, Task
+from ovpipe.pipeline.decoding.messages import SLOT_BYTES, Span, Task
 from ovpipe.pipeline.decoding.pool import Frames
 from ovpipe.pipeline.extraction.jobs import Machine
 
 ENCODERS = {"clip": random_weights.save_clip, "vivit": random_weights.save_videomae}
 COLUMNS = "encoder|workload|frames|ovpipe|serial loop|DataLoader|encoder alone|decoders alone"
-COLUMNS += "|x serial|x DataLoader|x DataLoader, whole run|of limit|whole run, s"
+COLUMNS += "|x serial|x DataLoader|x DataLoader, whole run|of limit|whole run, s|its reader"
+READERS = [name for name in rivals.READERS if importlib.util.find_spec(name)]
 LIMIT_SECONDS = 2
 
 
 class Timing(NamedTuple):
     frames: int
     steady_seconds: float
-    whole_seconds: float
+    whole_seconds: float | None = None
 
     @property
     def rate(self):
@@ -46,9 +50,10 @@ def timed(*arguments):
     return done, time.monotonic() - began
 
 
-def time_rival(rival, encoder, clips, folder, seconds):
-    (folder / "clips.json").write_text(json.dumps(clips))
-    done, whole = timed(Path(__file__).with_name("rivals.py"), rival, encoder, folder / "clips.json", seconds)
+def time_loader(reader, encoder, clips):
+    listing = Path(clips[0][0]).with_name("clips.json")
+    listing.write_text(json.dumps(clips))
+    done, whole = timed(rivals.__file__, reader, encoder, listing)
     frames, steady = done.stdout.split()
     return Timing(int(frames), float(steady), whole)
 
@@ -81,63 +86,60 @@ def decoders_alone(spec, workload, folder, nvdec):
     with Machine().decoders(spec, spec.fps) as pool:
         if nvdec:
             pool.add_nvdec(0)
+            pool.most_frame_bytes = SLOT_BYTES
         for key, (path, start, end) in enumerate(clips):
             pool.submit([Task(path, (Span(key, start, 0, int((end - start) * rate)),))])
-        while not pool.finished and (not frames or time.monotonic() < frames[0][0] + 2 * LIMIT_SECONDS):
+        while not pool.finished and (not frames or time.monotonic() < frames[0][0] + 1.5 * LIMIT_SECONDS):
             frames += [(time.monotonic(), len(each.data)) for each in pool.poll() if isinstance(each, Frames)]
     settled = frames[len(frames) // 3 :]  # The first part is the decoders starting.
     return sum(count for _, count in settled[1:]) / (settled[-1][0] - settled[0][0])
 
 
-def main():
-    import torch
+def compare(encoder, chosen, folder, seconds):
+    """Yield the cells of each workload's row."""
+    spec = find_encoder(str(encoder))
+    model = spec.load().to(rivals.DEVICE)
+    alone = Timing(*rivals.time_steps(rivals.encoder(spec, model, LIMIT_SECONDS))).rate
+    for workload in chosen:
+        decoders = decoders_alone(spec, workload, folder, nvdec=rivals.DEVICE.type == "cuda")
+        limit = min(alone, decoders)
+        clips = workloads.make(workload, folder, seconds * limit / spec.fps / spec.frames_per_row)
+        ours = time_ovpipe(encoder, workload, clips)
+        serial = Timing(*rivals.time_steps(rivals.serial(spec, model, clips, LIMIT_SECONDS)))
+        loaders = {name: time_loader(name, encoder, clips) for name in READERS}
+        reader, loader = max(loaders.items(), key=lambda item: item[1].rate)
+        rates = [ours.rate, serial.rate, loader.rate, alone, decoders]
+        ratios = [ours.rate / serial.rate, ours.rate / loader.rate, loader.whole_seconds / ours.whole_seconds]
+        yield [
+            workload.name,
+            f"{ours.frames:,}",
+            *(f"{rate:,.{int(rate < 100)}f}" for rate in rates),
+            *(f"{ratio:.2f}" for ratio in ratios),
+            f"{ours.rate / limit:.0%}",
+            f"{ours.whole_seconds:.1f}",
+            reader,
+        ]
 
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--encoders", nargs="+", choices=ENCODERS, default=[*ENCODERS])
     parser.add_argument("--workloads", nargs="+", choices=workloads.WORKLOADS, default=[*workloads.WORKLOADS])
-    parser.add_argument("--seconds", type=float, default=8, help="how long each job would take at the limit")
+    parser.add_argument("--seconds", type=float, default=6, help="how long each job would take at the limit")
     options = parser.parse_args()
     chosen = [workloads.WORKLOADS[name] for name in options.workloads]
-    gpu = torch.cuda.is_available() and torch.cuda.get_device_name()
-    print(f"Frames a second on {gpu or 'the CPU'}, torch {torch.__version__}\n")
-    print(f"|{COLUMNS}|\n|{re.sub('[^|]+', '---', COLUMNS)}|", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        with ProcessPoolExecutor() as pool:
+        with ThreadPoolExecutor() as pool:
             seeds = pool.map(workloads.seed, chosen, [folder] * len(chosen))
             weights = {name: ENCODERS[name](folder / name) for name in options.encoders}
             list(seeds)
+        hardware = torch.cuda.get_device_name() if rivals.DEVICE.type == "cuda" else "the CPU"
+        print(f"Frames a second on {hardware}, torch {torch.__version__}\n")
+        print(f"|{COLUMNS}|\n|{re.sub('[^|]+', '---', COLUMNS)}|", flush=True)
         for name, encoder in weights.items():
-            spec = find_encoder(str(encoder))
-            alone = time_rival("encoder", encoder, [], folder, LIMIT_SECONDS).rate
-            for workload in chosen:
-                decoders = decoders_alone(spec, workload, folder, nvdec=gpu)
-                limit = min(alone, decoders)
-                clips = workloads.make(
-                    workload, folder, options.seconds * limit / spec.fps / spec.frames_per_row
-                )
-                ours = time_ovpipe(encoder, workload, clips)
-                serial, loader = (
-                    time_rival(rival, encoder, clips, folder, LIMIT_SECONDS) for rival in ("serial", "loader")
-                )
-                rates = [ours.rate, serial.rate, loader.rate, alone, decoders]
-                ratios = [
-                    ours.rate / serial.rate,
-                    ours.rate / loader.rate,
-                    loader.whole_seconds / ours.whole_seconds,
-                ]
-                cells = [
-                    name,
-                    workload.name,
-                    f"{ours.frames:,}",
-                    *(f"{rate:,.{int(rate < 100)}f}" for rate in rates),
-                ]
-                cells += [
-                    *(f"{ratio:.2f}" for ratio in ratios),
-                    f"{ours.rate / limit:.0%}",
-                    f"{ours.whole_seconds:.1f}",
-                ]
-                print(f"|{'|'.join(cells)}|", flush=True)
+            for cells in compare(encoder, chosen, folder, options.seconds):
+                print(f"|{name}|{'|'.join(cells)}|", flush=True)
 
 
 if __name__ == "__main__":

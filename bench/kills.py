@@ -15,7 +15,7 @@ from ovpipe.pipeline import extract_features, open_store, verify_store
 from ovpipe.pipeline.storage import writing
 
 KILLS = 50
-VIDEOS = 400
+VIDEOS = 800
 
 
 def run(videos, encoder, store):
@@ -45,7 +45,7 @@ def main():
             process.start()
             while process.is_alive() and set(store.glob("*/*/*.zarr")) <= shards:
                 time.sleep(0.005)
-            time.sleep(rng.uniform(0, 0.2))
+            time.sleep(rng.uniform(0, 0.8))
             assert process.is_alive(), "The run ended before its kill. Raise VIDEOS."
             process.kill()
             process.join()

@@ -1,14 +1,16 @@
-"""What people run instead of ovpipe, and the encoder's own limit. bench/extraction.py runs each.
+"""What people run instead of ovpipe, and the encoder's own limit. bench/extraction.py times each.
 
-Each prints the frames that it encoded, and the seconds that it took once the model was loaded.
+As a script it runs the DataLoader, so that start-up is timed too: rivals.py READER ENCODER CLIPS.json
 """
 
 import json
 import os
 import sys
 import time
+from copy import deepcopy
 from pathlib import Path
 
+import av
 import numpy as np
 import torch
 
@@ -63,39 +65,58 @@ def serial(spec, model, clips, seconds):
 
 
 class Pieces(torch.utils.data.Dataset):
-    def __init__(self, spec, clips):
-        self.spec = spec
+    """All files of a workload have one size, so these rivals look it up only once."""
+
+    def __init__(self, spec, clips, reader):
+        self.spec, self.open = spec, READERS[reader]
         self.pieces = [
             (path, first, min(first + PIECE_SECONDS, end))
             for path, start, end in clips
             for first in np.arange(start, end, PIECE_SECONDS)
         ]
-        self.path = self.reader = self.size = None
+        with av.open(clips[0][0]) as container:
+            video, edge = container.streams.video[0], spec.framing.shortest_edge
+            self.size, self.source_fps = (edge, edge * video.width // video.height), float(video.average_rate)
+        self.path = self.read = None
 
     def __len__(self):
         return len(self.pieces)
 
     def __getitem__(self, index):
-        import decord
-
         path, start, end = self.pieces[index]
-        edge, side = self.spec.framing.shortest_edge, self.spec.framing.size
-        if self.size is None:  # All files of a workload have one size, so this rival looks only once.
-            height, width, _ = decord.VideoReader(path, num_threads=1)[0].shape
-            self.size = {"width": edge * width // height, "height": edge}
         if path != self.path:
-            self.path, self.reader = path, decord.VideoReader(path, num_threads=1, **self.size)
-        numbers = frame_numbers(self.spec, start, end, self.reader.get_avg_fps())
-        frames = torch.from_numpy(self.reader.get_batch(numbers).asnumpy())
+            self.path, self.read = path, self.open(path, *self.size)
+        frames, side = (
+            self.read(frame_numbers(self.spec, start, end, self.source_fps)),
+            self.spec.framing.size,
+        )
         left = (frames.shape[2] - side) // 2
         return into_windows(frames[:, :side, left : left + side], self.spec), len(frames)
 
 
-def loader(spec, model, clips, seconds):
-    """A good engineer's loop: a worker a core, decord resizing as it decodes, pinned memory, autocast."""
+def open_with_decord(path, height, width):
+    import decord
+
+    reader = decord.VideoReader(path, num_threads=1, width=width, height=height)
+    return lambda numbers: torch.from_numpy(reader.get_batch(numbers).asnumpy())
+
+
+def open_with_torchcodec(path, height, width):
+    from torchcodec import decoders, transforms
+
+    resize = [transforms.Resize((height, width))]
+    decoder = decoders.VideoDecoder(path, dimension_order="NHWC", seek_mode="approximate", transforms=resize)
+    return lambda numbers: decoder.get_frames_at(numbers.tolist()).data
+
+
+READERS = {"decord": open_with_decord, "torchcodec": open_with_torchcodec}
+
+
+def loader(spec, model, clips, reader):
+    """A good engineer's loop: a worker a core, resizing as it decodes, pinned memory, autocast."""
     workers, on_gpu = len(os.sched_getaffinity(0)), DEVICE.type == "cuda"
     pieces = torch.utils.data.DataLoader(
-        Pieces(spec, clips), None, num_workers=workers, pin_memory=on_gpu, in_order=False
+        Pieces(spec, clips, reader), None, num_workers=workers, pin_memory=on_gpu, in_order=False
     )
     mean, std = torch.tensor([spec.framing.mean, spec.framing.std], device=DEVICE)[..., None, None] * 255
     waiting, outputs, stream = [], [], iter(pieces)
@@ -111,9 +132,9 @@ def loader(spec, model, clips, seconds):
         yield frames
 
 
-def encoder(spec, model, clips, seconds):
+def encoder(spec, model, seconds):
     """The stock model in half precision, compiled on a GPU, on frames that are already there."""
-    model = model.to(HALF)
+    model = deepcopy(model).to(HALF)
     forward = torch.compile(spec.encode) if DEVICE.type == "cuda" else spec.encode
     side = spec.framing.size
     pixels = torch.randn(BATCH_FRAMES // spec.window, spec.window, 3, side, side, device=DEVICE, dtype=HALF)
@@ -126,16 +147,19 @@ def encoder(spec, model, clips, seconds):
 
 
 @torch.no_grad()
-def main(rival, encoder_name, clips_file, seconds):
-    spec = find_encoder(encoder_name)
-    contender = {"serial": serial, "loader": loader, "encoder": encoder}[rival]
-    steps = contender(spec, spec.load().to(DEVICE), json.loads(Path(clips_file).read_text()), float(seconds))
+def time_steps(steps):
+    """The frames that a rival encoded, and the seconds that it took after its set-up."""
     next(steps)  # Set-up ends at the first yield.
     began = time.monotonic()
     frames = sum(steps)
     if DEVICE.type == "cuda":
         torch.cuda.synchronize()
-    print(frames, time.monotonic() - began)
+    return frames, time.monotonic() - began
+
+
+def main(reader, encoder_name, clips_file):
+    spec, clips = find_encoder(encoder_name), json.loads(Path(clips_file).read_text())
+    print(*time_steps(loader(spec, spec.load().to(DEVICE), clips, reader)))
 
 
 if __name__ == "__main__":

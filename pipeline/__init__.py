@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ovpipe.pipeline.scoring.benchmark import benchmark_csp as benchmark_csp
     from ovpipe.pipeline.scoring.detections import score_detections as score_detections
     from ovpipe.pipeline.scoring.evaluation import evaluate_csp as evaluate_csp
+    from ovpipe.pipeline.search.moments import search_store as search_store
     from ovpipe.pipeline.storage import open_store as open_store
     from ovpipe.pipeline.storage.importing import import_features as import_features
     from ovpipe.pipeline.storage.reclaiming import reclaim_space as reclaim_space
@@ -47,6 +48,7 @@ _MODULES = {
     "reclaim_space": "storage.reclaiming",
     "run_demo": "demo.tour",
     "score_detections": "scoring.detections",
+    "search_store": "search.moments",
     "store_status": "storage.status",
     "train_counter": "training.counter",
     "train_csp": "training.csp",

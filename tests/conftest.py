@@ -1,10 +1,14 @@
+import logging
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from random_weights import TINY_CLIP, save_clip
+
+from ovpipe import cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -34,3 +38,20 @@ def ffmpeg_installed(require):
 def tiny_clip(tmp_path_factory):
     """The name of an open_clip model that is quick to run. Its weights are random."""
     return str(save_clip(tmp_path_factory.mktemp("tiny-clip"), TINY_CLIP))
+
+
+@pytest.fixture
+def ovpipe(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process, and gives its exit status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("handlers", "propagate", "level"):
+        logger = logging.getLogger("ovpipe")
+        monkeypatch.setattr(logger, name, getattr(logger, name))
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ovpipe", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

@@ -1,32 +1,12 @@
 """The command as a user meets it: output, exit status, and no traceback."""
 
 import json
-import logging
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 from footage import write_numbered
-
-from ovpipe import cli
-
-
-@pytest.fixture
-def ovpipe(tmp_path, monkeypatch, capsys):
-    """Runs the command in this process, and gives its exit status, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-    for name in ("handlers", "propagate", "level"):
-        logger = logging.getLogger("ovpipe")
-        monkeypatch.setattr(logger, name, getattr(logger, name))
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["ovpipe", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture
@@ -44,7 +24,7 @@ def test_extracting_and_asking_for_the_status(ovpipe, clips, tiny_clip):
     assert "failed b: empty" in ovpipe("status")[1]
     (status,) = json.loads(ovpipe("status", "--json")[1])
     assert (status["dataset"], status["videos"], status["rows"]) == ("clips", 1, 4)
-    assert ovpipe("verify")[:2] == (0, "1 shards checked, 0 damaged.\n")
+    assert ovpipe("verify")[:2] == (0, "1 shards checked, 0 damaged.\nTo extract or import again: clips/b\n")
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ovpipe.errors import InputError
-from ovpipe.pipeline.concepts.names import distinct
 from ovpipe.pipeline.datasets import read_annotations
+from ovpipe.pipeline.datasets.names import distinct
 from ovpipe.pipeline.datasets.tables import read_table
 from ovpipe.pipeline.datasets.texts import read_text
 

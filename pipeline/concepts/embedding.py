@@ -1,11 +1,7 @@
 """CLIP embeddings of concepts and class names, computed once and kept."""
 
-import hashlib
-import io
-import json
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,9 +11,10 @@ import numpy as np
 from ovpipe.errors import InputError
 from ovpipe.models.encoders import find_encoder
 from ovpipe.pipeline.concepts.bank import read_concepts
-from ovpipe.pipeline.concepts.names import as_phrase
-from ovpipe.pipeline.storage import DEFAULT_STORE, FeatureSet, Store, open_store
-from ovpipe.pipeline.storage.files import write_atomically
+from ovpipe.pipeline.datasets.names import as_phrase
+from ovpipe.pipeline.storage import DEFAULT_STORE, FeatureSet, Store
+from ovpipe.pipeline.storage.cache import cached_array
+from ovpipe.pipeline.storage.tasks import open_for_detection
 
 if TYPE_CHECKING:
     from ovpipe.models.encoders.text import TextEncoder
@@ -31,9 +28,12 @@ SLOW_FROM_NAMES = 500
 class Embedder:
     """Embeds names in the space of a feature set. The text tower loads only when the cache lacks them."""
 
-    def __init__(self, feature_set: FeatureSet, cache: Path, device: str | None = None) -> None:
-        if len(feature_set.row_shape) != 1:
-            raise InputError(f"Finding actions from text needs CLIP features, not {feature_set.encoder}.")
+    def __init__(self, feature_set: FeatureSet, cache: Path | None, device: str | None = None) -> None:
+        if not feature_set.may_be_clip:
+            raise InputError(
+                f"Finding actions from text needs CLIP features, not {feature_set.encoder}. "
+                "Run `ovpipe features` on the same videos with --encoder clip."
+            )
         self._feature_set, self._cache, self._device = feature_set, cache, device
 
     @classmethod
@@ -43,19 +43,14 @@ class Embedder:
     def __call__(self, names: Sequence[str], prompts: Sequence[str] = PROMPTS) -> np.ndarray:
         """(names, D): the mean over the prompts, at unit length."""
         texts = [prompt.replace("{}", as_phrase(name)) for prompt in prompts for name in names]
-        key = json.dumps([self._feature_set.weights, len(prompts), texts])
-        path = self._cache / f"texts-{hashlib.sha256(key.encode()).hexdigest()[:24]}.npz"
-        with suppress(Exception), np.load(path) as kept:  # A missing or damaged file is made again.
-            return kept["embeddings"]
-        if len(names) >= SLOW_FROM_NAMES:
-            logger.info("Embedding %d concepts. Later runs reuse them.", len(names))
-        embeddings = unit(self._encoder(texts).reshape(len(prompts), len(names), -1).mean(axis=0))
-        np.savez(content := io.BytesIO(), embeddings=embeddings)
-        try:
-            write_atomically(path, content.getvalue())
-        except OSError as error:
-            logger.warning("Cannot keep text embeddings in %s: %s.", self._cache, error.strerror)
-        return embeddings
+
+        def compute() -> np.ndarray:
+            if len(names) >= SLOW_FROM_NAMES:
+                logger.info("Embedding %d concepts. Later runs reuse them.", len(names))
+            return unit(self._encoder(texts).reshape(len(prompts), len(names), -1).mean(axis=0))
+
+        key = ["clip", self._feature_set.weights, len(prompts), texts]
+        return cached_array(self._cache, key, compute) if self._cache else compute()
 
     @cached_property
     def _encoder(self) -> "TextEncoder":
@@ -83,7 +78,7 @@ def embed_concepts(
     device: str | None = None,
 ) -> np.ndarray:
     """`ovpipe concepts embed`: keep the embeddings in the store, as training would."""
-    features = open_store(store, dataset=dataset, encoder=encoder, fps=fps)
+    features = open_for_detection(store, dataset, encoder, fps)
     return Embedder.for_store(features, device)(read_concepts(sources))
 
 

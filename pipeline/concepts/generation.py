@@ -8,7 +8,7 @@ from pathlib import Path
 from ovpipe.errors import InputError
 from ovpipe.pipeline.concepts.bank import MAX_CONCEPTS
 from ovpipe.pipeline.concepts.chat import Chat
-from ovpipe.pipeline.concepts.names import comparable
+from ovpipe.pipeline.datasets.names import comparable
 from ovpipe.pipeline.storage.files import write_atomically
 
 logger = logging.getLogger(__name__)

@@ -16,12 +16,7 @@ class Timeline:
 
     @classmethod
     def of_rows(cls, features: np.ndarray, times: np.ndarray, fps: float) -> "Timeline":
-        """A row shows one instant, so it stands for the time that is nearer to it than to any other row."""
-        half = 0.5 / fps
-        edges = np.concatenate(
-            [[max(0.0, times[0] - half)], (times[1:] + times[:-1]) / 2, [times[-1] + half]]
-        )
-        return cls(unit(features), edges)
+        return cls(unit(features), row_edges(times, fps))
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -46,6 +41,12 @@ class Timeline:
             return self
         firsts = np.arange(0, len(self), stride)
         return Timeline(unit(np.add.reduceat(self.steps, firsts)), self.edges[[*firsts, -1]])
+
+
+def row_edges(times: np.ndarray, fps: float) -> np.ndarray:
+    """A row shows one instant, so it stands for the time that is nearer to it than to any other row."""
+    half = 0.5 / fps
+    return np.concatenate([[max(0.0, times[0] - half)], (times[1:] + times[:-1]) / 2, [times[-1] + half]])
 
 
 def span_means(values: np.ndarray, spans: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

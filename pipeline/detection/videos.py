@@ -13,8 +13,8 @@ from ovpipe.models.devices import choose_device
 from ovpipe.models.encoders import find_encoder
 from ovpipe.pipeline.concepts.bank import read_concepts
 from ovpipe.pipeline.concepts.embedding import Embedder
-from ovpipe.pipeline.concepts.names import comparable, distinct
 from ovpipe.pipeline.datasets.gathering import gather_videos
+from ovpipe.pipeline.datasets.names import comparable, distinct
 from ovpipe.pipeline.detection.timeline import Timeline
 from ovpipe.pipeline.detection.trained import TrainedDetector
 from ovpipe.pipeline.detection.untrained import detect_untrained

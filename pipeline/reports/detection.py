@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ovpipe.pipeline.concepts.embedding import unit
-from ovpipe.pipeline.concepts.names import comparable
 from ovpipe.pipeline.datasets import Video
+from ovpipe.pipeline.datasets.names import comparable
 from ovpipe.pipeline.detection.timeline import Timeline, span_means, whole_steps
 from ovpipe.pipeline.reports.figures import colours_of
 from ovpipe.pipeline.reports.page import MOST_PLAYERS, write_page

@@ -8,7 +8,8 @@ from ovpipe.errors import InputError
 from ovpipe.pipeline.scoring.class_splits import choose_split, classes_of, hold_out, holds_any
 from ovpipe.pipeline.scoring.evaluation import choose_videos, evaluate, trained_candidate, untrained_candidate
 from ovpipe.pipeline.scoring.reports import Benchmark
-from ovpipe.pipeline.storage import DEFAULT_STORE, open_store
+from ovpipe.pipeline.storage import DEFAULT_STORE
+from ovpipe.pipeline.storage.tasks import open_for_detection
 from ovpipe.pipeline.training.checkpoints import DEFAULT_RUNS
 from ovpipe.pipeline.training.csp import fit_csp, name_run
 from ovpipe.pipeline.training.csp_recipe import CspRecipe
@@ -45,7 +46,7 @@ def benchmark_csp(
     if seen == 100 or not 1 <= count <= MAX_SPLITS:
         raise InputError(f"A benchmark needs --seen below 100, and a --count from 1 to {MAX_SPLITS}.")
     settings = load_recipe(CspRecipe, "csp", recipe, changes)
-    features = open_store(store, dataset=dataset, encoder=encoder, fps=fps)
+    features = open_for_detection(store, dataset, encoder, fps)
     classes, lists = classes_of(features.dataset), Path(splits) if splits else None
     class_splits = [choose_split(classes, seen, number, lists) for number in range(count)]
     protocol = class_splits[0].origin.replace(" ", "-").replace("/", "-") + "-validation" * validate

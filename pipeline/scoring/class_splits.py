@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.concepts.bank import pick, read_names
-from ovpipe.pipeline.concepts.names import comparable
 from ovpipe.pipeline.datasets import Dataset, Video
+from ovpipe.pipeline.datasets.names import comparable
 from ovpipe.pipeline.scoring.segments import actions_of
 
 HELD_OUT_PERCENT = 25

@@ -10,9 +10,9 @@ import numpy as np
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.concepts.bank import read_names
-from ovpipe.pipeline.concepts.names import comparable
 from ovpipe.pipeline.datasets import Video, plain_id, read_annotations
 from ovpipe.pipeline.datasets.files import without_video_suffix
+from ovpipe.pipeline.datasets.names import comparable
 from ovpipe.pipeline.datasets.splits import split_named
 from ovpipe.pipeline.scoring.precision import Precision, mean_average_precision
 from ovpipe.pipeline.scoring.predictions import read_predictions

@@ -14,8 +14,8 @@ from ovpipe.errors import InputError
 from ovpipe.models.devices import choose_device
 from ovpipe.pipeline.concepts.bank import read_concepts
 from ovpipe.pipeline.concepts.embedding import Embedder
-from ovpipe.pipeline.concepts.names import comparable, count_shared
 from ovpipe.pipeline.datasets import Video
+from ovpipe.pipeline.datasets.names import comparable, count_shared
 from ovpipe.pipeline.detection.timeline import Timeline
 from ovpipe.pipeline.detection.trained import TrainedDetector
 from ovpipe.pipeline.detection.untrained import detect_untrained
@@ -29,6 +29,7 @@ from ovpipe.pipeline.scoring.reports import Evaluation
 from ovpipe.pipeline.scoring.segments import Detection, Segments, predictions_to_json
 from ovpipe.pipeline.storage import DEFAULT_STORE, Store, open_store
 from ovpipe.pipeline.storage.files import write_atomically
+from ovpipe.pipeline.storage.tasks import open_for_detection
 from ovpipe.pipeline.training.checkpoints import Checkpoint, find_checkpoint
 
 logger = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ def evaluate_csp(
     if report is not None:
         report = check_destination(report, spare=[predictions])
     if untrained:
-        features = open_store(store, dataset=dataset, encoder=encoder, fps=fps)
+        features = open_for_detection(store, dataset, encoder, fps)
         candidate = untrained_candidate(features, classes_of(features.dataset), "all classes", device)
     else:
         trained = find_checkpoint("csp", checkpoint)
@@ -160,4 +161,4 @@ def _open_for(
         with suppress(InputError):
             name = dataset or trained.header.data["dataset"]
             return open_store(store, dataset=name, feature_set=trained.header.features)
-    return open_store(store, dataset=dataset, encoder=encoder, fps=fps)
+    return open_for_detection(store, dataset, encoder, fps)

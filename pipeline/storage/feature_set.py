@@ -62,6 +62,11 @@ class FeatureSet:
     def row_bytes(self) -> int:
         return 2 * math.prod(self.row_shape)
 
+    @property
+    def may_be_clip(self) -> bool:
+        """Of imported features, only loading their encoder tells."""
+        return self.family in ("clip", "imported") and len(self.row_shape) == 1
+
     def times(self, rows: int) -> np.ndarray:
         """Those of a video's rows, unless it was imported with its own."""
         return self.settings.get("offset", 0.0) + np.arange(rows) / self.fps

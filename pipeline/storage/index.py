@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
 
+from ovpipe.pipeline.garbage import without_collecting
 from ovpipe.pipeline.storage.shards import DamagedStoreError, Holder, Piece, Shard, list_shards
 
 
@@ -28,12 +29,16 @@ class Entry:
                     return
 
     def needed_pieces(self) -> list[Piece]:
-        return [piece for _, piece in self._advancing()]
+        return self.pieces if self._is_one_piece() else [piece for _, piece in self._advancing()]
+
+    def _is_one_piece(self) -> bool:
+        """As nearly every video is, in stores of hundreds of thousands."""
+        return len(self.pieces) == 1 and self.pieces[0].last and self.pieces[0].first_row == 0
 
     def gaps(self) -> list[tuple[int, int | None]]:
         """The missing rows as (first, stop). A stop of None is the video's end, which is not yet known."""
-        if len(self.pieces) == 1 and self.pieces[0].last and self.pieces[0].first_row == 0:
-            return []  # Nearly every video, in stores of hundreds of thousands.
+        if self._is_one_piece():
+            return []
         steps = list(self._advancing())
         gaps: list[tuple[int, int | None]] = [
             (covered, piece.first_row) for covered, piece in steps if piece.first_row > covered
@@ -79,6 +84,7 @@ class Index:
         return entry
 
 
+@without_collecting()
 def read_index(folder: Path) -> Index:
     index = Index()
     for shard in list_shards(folder):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ovpipe.pipeline.datasets.records import Annotation, Dataset, Video
+from ovpipe.pipeline.garbage import without_collecting
 from ovpipe.pipeline.storage.files import read_json, write_json
 from ovpipe.pipeline.storage.shards import reporting_damage
 
@@ -49,6 +50,7 @@ def _labelled_splits(dataset: Dataset) -> set[str | None]:
     return {video.split for video in dataset.videos if video.annotations}
 
 
+@without_collecting()
 def read_dataset(folder: Path) -> Dataset:
     header = read_header(folder)
     del header["labelled_splits"]

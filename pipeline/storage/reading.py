@@ -1,7 +1,7 @@
 """Read a store as a mapping from video id to features."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +26,11 @@ class Record:
     @property
     def rows(self) -> int:
         return self._store._entries[self.id].needed_pieces()[-1].stop_row
+
+    @property
+    def path(self) -> str:
+        """The file that the rows came from. Empty if that is not known."""
+        return self._store._entries[self.id].pieces[0].path
 
     @property
     def features(self) -> np.ndarray:
@@ -89,6 +94,10 @@ class Store(Mapping[str, Record]):
             raise _ambiguous(f"{self.root} holds several datasets", self._shelves)
         return self._shelves[0].read_dataset()
 
+    def in_stored_order(self) -> list[Record]:
+        """Short videos share their chunks, so this is the quick order in which to read them all."""
+        return [Record(self, video) for video in self._entries]
+
     def _refresh(self) -> None:
         for shelf in self._shelves:
             complete = shelf.read_complete()
@@ -121,6 +130,18 @@ def open_store(
 
     Datasets that share the feature set are read as one.
     """
+    return Store(*choose_shelves(store, dataset=dataset, encoder=encoder, fps=fps, feature_set=feature_set))
+
+
+def choose_shelves(
+    store: Path | str,
+    *wishes: Callable[[Shelf | Export], bool],
+    dataset: str | None = None,
+    encoder: str | None = None,
+    fps: float | None = None,
+    feature_set: str | None = None,
+) -> tuple[Path, list[Shelf | Export]]:
+    """The store's root, and shelves of one feature set. Each wish narrows what the keywords leave."""
     root = locate(store)
     shelves: Sequence[Shelf | Export] = [export] if (export := Export.find(root)) else list_shelves(root)
     matching = [
@@ -135,10 +156,14 @@ def open_store(
         raise InputError(f"{root} holds no features yet. Run `ovpipe features`.")
     if not matching:
         raise _ambiguous(f"No features in {root} match", shelves)
+    for wish in wishes:
+        if len(matching) > 1:
+            matching = list(filter(wish, matching)) or matching
     if len({shelf.feature_set for shelf in matching}) > 1:
         raise _ambiguous(f"{root} holds several feature sets", matching)
-    return Store(root, matching)
+    return root, matching
 
 
 def _ambiguous(problem: str, shelves: Sequence[Shelf | Export]) -> InputError:
-    return InputError(f"{problem}. Choose among:" + "".join(f"\n  {shelf}" for shelf in shelves))
+    choices = "".join(f"\n  {shelf}" for shelf in shelves)
+    return InputError(f"{problem}. Choose with --dataset, --encoder or --fps among:{choices}")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
+from ovpipe.pipeline.garbage import without_collecting
 from ovpipe.pipeline.storage.files import locate
 from ovpipe.pipeline.storage.index import read_index
 from ovpipe.pipeline.storage.layout import DEFAULT_STORE, Shelf, list_shelves
@@ -41,6 +42,7 @@ class Status:
         return "\n".join(lines)
 
 
+@without_collecting()
 def store_status(store: Path | str = DEFAULT_STORE) -> list[Status]:
     return [_status(shelf) for shelf in list_shelves(locate(store))]
 

@@ -1,7 +1,6 @@
 """Checkpoints: safetensors files whose header says how the weights were made, and from which features."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from ovpipe.errors import InputError
+from ovpipe.pipeline.storage.files import write_atomically
 
 FORMAT_VERSION = 1
 DEFAULT_RUNS = Path("runs")
@@ -60,12 +60,7 @@ def write_checkpoint(path: Path, header: Header, tensors: Mapping[str, Tensor]) 
     """Write the whole file or nothing, so that a kill leaves the earlier one in place."""
     description = json.dumps({"format": FORMAT_VERSION, **asdict(header)})
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file:
-        file.write(save(copies, {"ovpipe": description}))
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    write_atomically(path, save(copies, {"ovpipe": description}))
     return Checkpoint(path, header)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -17,14 +18,15 @@ from ovpipe.models.counter.network import OVRCounter
 from ovpipe.models.devices import choose_device
 from ovpipe.pipeline.counting.clips import Clip, counted_clips
 from ovpipe.pipeline.counting.descriptions import embed_descriptions
-from ovpipe.pipeline.storage import DEFAULT_STORE, Store, open_store
+from ovpipe.pipeline.storage import DEFAULT_STORE, Store
+from ovpipe.pipeline.storage.tasks import open_for_counting
 from ovpipe.pipeline.training.checkpoints import DEFAULT_RUNS, Header
 from ovpipe.pipeline.training.counter_batches import Batches
 from ovpipe.pipeline.training.counter_recipe import CounterRecipe
 from ovpipe.pipeline.training.loop import Run, fit
 from ovpipe.pipeline.training.recipes import load_recipe
 
-GPU_LOADERS = 8
+MOST_LOADERS = 12
 LARGEST_COUNT = 100_000
 
 logger = logging.getLogger(__name__)
@@ -45,7 +47,7 @@ def train_counter(
     """Train OVRCounter on the `train` split. `changes` are settings such as `schedule.steps=100`."""
     settings = load_recipe(CounterRecipe, "counter", recipe, changes)
     where = choose_device(device)
-    features = open_store(store, dataset=dataset, encoder=encoder, fps=fps)
+    features = open_for_counting(store, dataset, encoder, fps)
     window = settings.window(features.feature_set)
     clips = _training_clips(features)
     embeddings = embed_descriptions(features, settings.text_model, where)
@@ -78,7 +80,7 @@ def train_counter(
         folder=Path(out) if out else DEFAULT_RUNS / f"counter-{name}-{Path(recipe).stem}",
         device=where,
         restart=restart,
-        loaders=GPU_LOADERS if where.type == "cuda" else 1,
+        loaders=min(MOST_LOADERS, os.cpu_count() or 1) if where.type == "cuda" else 1,
     )
 
 

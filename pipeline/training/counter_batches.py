@@ -31,9 +31,6 @@ class Example:
     density: np.ndarray
     described_density: np.ndarray
 
-    def may_describe(self, other: "Example") -> bool:
-        return any(may_describe(self.text or "", self.shown[0], clip) for clip in other.shown)
-
 
 class Batches:
     def __init__(
@@ -46,17 +43,30 @@ class Batches:
     ) -> None:
         self._store, self._clips, self._embeddings = store, clips, embeddings
         self._sampling, self._size, self._window = recipe.sampling, recipe.schedule.batch_size, window
-        self._epochs = Epochs(np.ones(len(clips)), recipe.schedule.seed)
+        self._epochs = Epochs(len(clips), recipe.schedule.seed)
         small = sum(clip.rows for clip in clips) * store.feature_set.row_bytes <= HELD_BYTES
         self._held = {clip.video.id: store[clip.video.id].features for clip in clips} if small else {}
 
     def draw(self, step: int, rng: np.random.Generator) -> Batch:
         chosen = self._epochs.batch(step, self._size)
         examples = [self._example(self._clips[index], rng) for index in chosen]
-        examples = [self._distracted(example, examples, rng) for example in examples]
+        fits = np.array(
+            [
+                [may_describe(one.text or "", one.shown[0], other.shown[0]) for one in examples]
+                for other in examples
+            ]
+        )
+        distractors = [
+            self._distractor(examples, place, fits[:, place], rng) for place in range(len(examples))
+        ]
+        examples = [
+            one
+            if one is other
+            else replace(one, shown=one.shown + other.shown, tokens=overlay(one.tokens, other.tokens))
+            for one, other in zip(examples, map(examples.__getitem__, distractors), strict=True)
+        ]
         texts = [example.text for example in examples]
         wrong = [example.text and draw_wrong_text(example.shown, self._clips, rng) for example in examples]
-        alike = [[other.may_describe(example) for other in examples] for example in examples]
         parts = (
             *padded([example.tokens for example in examples], self._window.rows),
             np.array([example.density for example in examples], np.float32),
@@ -64,7 +74,7 @@ class Batches:
             np.array([example.described_density for example in examples], np.float32),
             *self._embedded(texts),
             *self._embedded(wrong),
-            np.array(alike),
+            fits | fits[distractors],
         )
         return Batch(*map(torch.from_numpy, parts))
 
@@ -106,16 +116,14 @@ class Batches:
         density = density_of(replay.cycles, self._edges(rows), rows)
         return Example((clip,), text, play(source, replay.positions), density, density)
 
-    def _distracted(self, example: Example, others: Sequence[Example], rng: np.random.Generator) -> Example:
-        if not example.text or rng.random() >= self._sampling.distractor_share:
-            return example
-        unlike = [other for other in others if other.text and not example.may_describe(other)]
-        if not unlike:
-            return example
-        other = unlike[rng.integers(len(unlike))]
-        return replace(
-            example, shown=example.shown + other.shown, tokens=overlay(example.tokens, other.tokens)
-        )
+    def _distractor(
+        self, examples: Sequence[Example], place: int, alike: np.ndarray, rng: np.random.Generator
+    ) -> int:
+        """The place of the example whose movement is added to this one. Its own place stands for none."""
+        if not examples[place].text or rng.random() >= self._sampling.distractor_share:
+            return place
+        unlike = [index for index, other in enumerate(examples) if other.text and not alike[index]]
+        return unlike[rng.integers(len(unlike))] if unlike else place
 
     def _first_row(self, clip: Clip, stride: int, rng: np.random.Generator) -> int:
         """Any start that keeps the window full and the encoder's segments whole."""

@@ -1,8 +1,12 @@
-"""Made-up repetitions, as a list of the rows of a real video to play. No frame is encoded again."""
+"""Made-up repetitions, as a list of the rows of a real video to play. No frame is encoded again.
+
+The arithmetic on tokens is torch's, since NumPy is many times slower in fp16.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 FEWEST_PERIOD_ROWS = 3
 TEMPO_SPREAD = 0.1  # The standard deviation of the logarithm of a period, within one clip.
@@ -48,11 +52,12 @@ def draw_replay(cycles: np.ndarray, source_rows: int, rows: int, rng: np.random.
 def play(tokens: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """(rows, tokens, channels) at fractional rows."""
     before = positions.astype(int)
-    share = (positions - before).astype(np.float32)[:, None, None]
-    return (1 - share) * tokens[before] + share * tokens[np.minimum(before + 1, len(tokens) - 1)]
+    share = torch.from_numpy(positions - before).half()[:, None, None]
+    after = np.minimum(before + 1, len(tokens) - 1)
+    return torch.from_numpy(tokens[before]).lerp_(torch.from_numpy(tokens[after]), share).numpy()
 
 
 def overlay(tokens: np.ndarray, other: np.ndarray) -> np.ndarray:
     """`tokens` with the movement of `other` added, but not its scene."""
-    rows = other[np.minimum(np.arange(len(tokens)), len(other) - 1)].astype(np.float32)
-    return tokens + rows - rows.mean(axis=0)
+    rows = torch.from_numpy(other[np.minimum(np.arange(len(tokens)), len(other) - 1)])
+    return rows.sub_(rows.float().mean(dim=0).half()).add_(torch.from_numpy(tokens)).numpy()

@@ -23,7 +23,8 @@ from ovpipe.pipeline.datasets import Video
 from ovpipe.pipeline.scoring.class_splits import ClassSplit, choose_split, classes_of, holds_any
 from ovpipe.pipeline.scoring.detections import videos_of_split
 from ovpipe.pipeline.scoring.protocols import PROTOCOLS
-from ovpipe.pipeline.storage import DEFAULT_STORE, Store, open_store
+from ovpipe.pipeline.storage import DEFAULT_STORE, Store
+from ovpipe.pipeline.storage.tasks import open_for_detection
 from ovpipe.pipeline.training.checkpoints import DEFAULT_RUNS, Header
 from ovpipe.pipeline.training.csp_batches import Example, WindowSampler, choose_pacing, load_examples
 from ovpipe.pipeline.training.csp_recipe import CspRecipe
@@ -50,7 +51,7 @@ def train_csp(
 ) -> Run:
     """Train on `seen` percent of the classes: by default 75 of a benchmark's, and all of a user's own."""
     settings = load_recipe(CspRecipe, "csp", recipe, changes)
-    features = open_store(store, dataset=dataset, encoder=encoder, fps=fps)
+    features = open_for_detection(store, dataset, encoder, fps)
     labelled = features.dataset
     if seen is None:
         seen = 75 if labelled.name in PROTOCOLS or splits else 100
@@ -86,7 +87,7 @@ def fit_csp(
 
     pacing = choose_pacing(store, videos, split.seen, recipe.windows)
     examples = load_examples(store, videos, split.seen, pacing)
-    sampler = WindowSampler(examples, pacing, recipe.windows.stretch, recipe.schedule.batch_size)
+    sampler = WindowSampler(examples, pacing, recipe.windows.stretch, recipe.schedule)
     steps = max(recipe.schedule.steps, math.ceil(recipe.epochs * sampler.batches_an_epoch()))
     logger.info(
         "Training on %d videos of %d classes (%s) for %d steps on %s",

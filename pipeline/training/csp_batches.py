@@ -14,6 +14,8 @@ from ovpipe.pipeline.detection.trained import Pacing
 from ovpipe.pipeline.scoring.segments import actions_of
 from ovpipe.pipeline.storage import Store
 from ovpipe.pipeline.training.csp_recipe import Windows
+from ovpipe.pipeline.training.epochs import Epochs
+from ovpipe.pipeline.training.recipes import Schedule
 
 
 @dataclass(frozen=True)
@@ -75,34 +77,33 @@ def _cut_unseen(
 
 
 class WindowSampler:
-    """Draws whole rescaled videos evenly, or windows around actions with every class equally likely."""
+    """An epoch holds each rescaled video once, or else a window around each action."""
 
-    def __init__(self, examples: Sequence[Example], pacing: Pacing, stretch: float, batch_size: int) -> None:
-        self._examples, self._length, self._batch_size = examples, pacing.length, batch_size
+    def __init__(
+        self, examples: Sequence[Example], pacing: Pacing, stretch: float, schedule: Schedule
+    ) -> None:
+        self._examples, self._length, self._batch_size = examples, pacing.length, schedule.batch_size
         self._stretch = stretch if pacing.stride else 0.0
-        self._owners = np.concatenate(
-            [np.full(len(each.labels), index) for index, each in enumerate(examples)]
-        )
-        self._middles = np.concatenate([each.bounds.mean(axis=1) for each in examples])
-        groups = np.concatenate([each.labels for each in examples]) if pacing.stride else self._owners
-        chances = 1 / np.bincount(groups)[groups]
-        self._chances = chances / chances.sum()
+        self._samples = [
+            (each, middle)
+            for each in examples
+            for middle in (each.bounds.mean(axis=1) if pacing.stride else [0])
+        ]
+        self._epochs = Epochs(len(self._samples), schedule.seed)
 
     def batches_an_epoch(self) -> float:
         return sum(max(1, len(each.steps) / self._length) for each in self._examples) / self._batch_size
 
-    def __call__(self, _step: int, rng: np.random.Generator) -> Batch:
-        actions = rng.choice(len(self._chances), self._batch_size, p=self._chances)
-        frames, valid, means, bounds, labels = zip(
-            *(self._window(action, rng) for action in actions), strict=True
-        )
+    def __call__(self, number: int, rng: np.random.Generator) -> Batch:
+        chosen = self._epochs.batch(number, self._batch_size)
+        windows = (self._window(*self._samples[index], rng) for index in chosen)
+        frames, valid, means, bounds, labels = zip(*windows, strict=True)
         return Batch(_pad(frames), _pad(valid), _pad(means), _pad(bounds).float(), _pad(labels, -1))
 
-    def _window(self, action: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        example = self._examples[self._owners[action]]
+    def _window(self, example: Example, middle: float, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         speed = np.exp(rng.uniform(-self._stretch, self._stretch))
         span, available = self._length * speed, len(example.steps)
-        start = np.clip(self._middles[action] - rng.uniform() * span, 0, max(0, available - span))
+        start = np.clip(middle - rng.uniform() * span, 0, max(0, available - span))
         index = (start + (np.arange(self._length) + 0.5) * speed).astype(int)
         valid = index < available
         valid[0] = True  # A one-row video, played fast, would otherwise be all padding.

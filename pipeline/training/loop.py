@@ -7,13 +7,11 @@ run therefore needs only the weights and the optimiser to end exactly where an u
 import logging
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -22,6 +20,7 @@ from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
 from ovpipe.errors import InputError
+from ovpipe.models.devices import multiplies_bfloat16
 from ovpipe.pipeline.training.checkpoints import (
     CHECKPOINT_FILE,
     Checkpoint,
@@ -29,6 +28,8 @@ from ovpipe.pipeline.training.checkpoints import (
     read_checkpoint,
     write_checkpoint,
 )
+from ovpipe.pipeline.training.prefetching import Batch, prefetch
+from ovpipe.pipeline.training.ranks import join_ranks
 from ovpipe.pipeline.training.recipes import Schedule
 
 logger = logging.getLogger(__name__)
@@ -39,7 +40,6 @@ CURVE_POINTS = 100
 PROGRESS_LINES = 10
 
 Model = TypeVar("Model", bound=nn.Module)
-Batch = TypeVar("Batch", bound=tuple)
 
 
 @dataclass(frozen=True)
@@ -66,15 +66,20 @@ def fit(
 ) -> Run:
     """Minimise the sum of the losses, and write the checkpoint and TensorBoard curves into `folder`.
 
-    `draw_batch(step, rng)` returns a NamedTuple of CPU tensors. It runs ahead on `loaders` threads, so it
+    `draw_batch(number, rng)` returns a NamedTuple of CPU tensors. It runs ahead on `loaders` threads, so it
     must take all its chance from `rng`. An unfinished run in the folder is resumed and a finished one is
-    returned, unless `restart` is set.
+    returned, unless `restart` is set. Under torchrun the ranks share out the same batches, in fewer steps.
     """
     final, resume = folder / CHECKPOINT_FILE, folder / RESUME_FILE
-    with _claim(folder):
-        if restart:
+    ranks = join_ranks(device)
+    if ranks.count > 1:
+        header = replace(header, data={**header.data, "ranks": ranks.count})
+        schedule = replace(schedule, steps=math.ceil(schedule.steps / ranks.count))
+    with _claim(folder) if ranks.leads else nullcontext():
+        if restart and ranks.leads:
             resume.unlink(missing_ok=True)
-        elif final.exists() and not resume.exists():
+        ranks.wait_for_all()
+        if not restart and final.exists() and not resume.exists():
             logger.info("%s is already trained", folder)
             return Run(_read_same_run(final, header))
 
@@ -83,29 +88,36 @@ def fit(
         optimizer = _make_optimizer(model, schedule)
         first = _restore(_read_same_run(resume, header), model, optimizer) if resume.exists() else 0
         steps = range(first, schedule.steps)
+        numbers = [ranks.batch_number(step) for step in steps]
         started = saved = time.perf_counter()
         waiting = 0.0
         with (
-            SummaryWriter(str(folder), purge_step=first + 1) as curves,
-            closing(_prefetch(draw_batch, steps, schedule.seed, device, loaders)) as batches,
+            SummaryWriter(str(folder), purge_step=first + 1) if ranks.leads else nullcontext() as curves,
+            closing(prefetch(draw_batch, numbers, schedule.seed, device, loaders)) as batches,
         ):
-            for step, (batch, waited) in zip(steps, batches, strict=True):
+            for step, number, (batch, waited) in zip(steps, numbers, batches, strict=True):
                 waiting += waited
-                torch.manual_seed(int(np.random.default_rng([schedule.seed, step, 1]).integers(2**62)))
+                torch.manual_seed(int(np.random.default_rng([schedule.seed, number, 1]).integers(2**62)))
                 with mixed_precision(device, schedule.precision):
                     losses = compute_losses(model, batch)
-                _descend(model, optimizer, torch.stack(list(losses.values())).sum(), schedule, step)
-                _report(curves, losses, schedule, step + 1)
-                if time.perf_counter() - saved >= SAVE_EVERY_SECONDS:
+                optimizer.zero_grad()
+                torch.stack(list(losses.values())).sum().backward()
+                ranks.average_gradients(model)
+                _descend(model, optimizer, schedule, step)
+                if curves:
+                    _report(curves, losses, schedule, step + 1)
+                if ranks.leads and time.perf_counter() - saved >= SAVE_EVERY_SECONDS:
                     write_checkpoint(resume, header, _snapshot(model, optimizer, step + 1))
                     saved = time.perf_counter()
-        checkpoint = write_checkpoint(final, header, model.state_dict())
-        resume.unlink(missing_ok=True)
-        return Run(checkpoint, len(steps), time.perf_counter() - started, waiting)
+        if ranks.leads:
+            write_checkpoint(final, header, model.state_dict())
+            resume.unlink(missing_ok=True)
+        ranks.wait_for_all()
+        return Run(Checkpoint(final, header), len(steps), time.perf_counter() - started, waiting)
 
 
 def mixed_precision(device: torch.device, precision: str = "auto") -> torch.autocast:
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    native = device.type == "cuda" and multiplies_bfloat16(device)
     enabled = precision == "bfloat16" or (precision == "auto" and native)
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
 
@@ -139,31 +151,6 @@ def _read_same_run(path: Path, header: Header) -> Checkpoint:
     return checkpoint
 
 
-def _prefetch(
-    draw_batch: Callable[[int, np.random.Generator], Batch],
-    steps: range,
-    seed: int,
-    device: torch.device,
-    loaders: int,
-) -> Generator[tuple[Batch, float], None, None]:
-    """Yield each step's batch on the device, with the seconds spent waiting for it."""
-
-    def load(step: int) -> Any:
-        batch = draw_batch(step, np.random.default_rng([seed, step]))
-        return type(batch)(*(part.pin_memory() for part in batch)) if device.type == "cuda" else batch
-
-    ahead = loaders + 1
-    with ThreadPoolExecutor(loaders) as pool:
-        pending = deque(pool.submit(load, step) for step in steps[:ahead])
-        for step in steps:
-            asked = time.perf_counter()
-            batch = pending.popleft().result()
-            waited = time.perf_counter() - asked
-            if step + ahead in steps:
-                pending.append(pool.submit(load, step + ahead))
-            yield type(batch)(*(part.to(device, non_blocking=True) for part in batch)), waited
-
-
 def _make_optimizer(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     groups = [
@@ -173,13 +160,9 @@ def _make_optimizer(model: nn.Module, schedule: Schedule) -> torch.optim.Optimiz
     return torch.optim.AdamW(groups, fused=True)
 
 
-def _descend(
-    model: nn.Module, optimizer: torch.optim.Optimizer, loss: Tensor, schedule: Schedule, step: int
-) -> None:
+def _descend(model: nn.Module, optimizer: torch.optim.Optimizer, schedule: Schedule, step: int) -> None:
     for group in optimizer.param_groups:
         group["lr"] = learning_rate_at(schedule, step)
-    optimizer.zero_grad()
-    loss.backward()
     if schedule.clip_norm:
         nn.utils.clip_grad_norm_(model.parameters(), schedule.clip_norm)
     optimizer.step()

@@ -11,7 +11,7 @@ from ovpipe.pipeline.concepts import chat
 from ovpipe.pipeline.concepts.bank import BUILT_IN, pick, read_concepts
 from ovpipe.pipeline.concepts.embedding import Embedder, embed_concepts
 from ovpipe.pipeline.concepts.generation import generate_concepts, parse_list
-from ovpipe.pipeline.concepts.names import as_phrase, count_shared
+from ovpipe.pipeline.datasets.names import as_phrase, count_shared
 
 KEY = "sk-not-a-real-key"
 

@@ -163,7 +163,7 @@ def test_several_feature_sets_need_a_choice(tmp_path):
     faster = FeatureSet(encoder="test", weights="w", fps=8.0, row_shape=(8,))
     save_features(tmp_path, DATASET, FEATURES, {"a": rows(2)})
     save_features(tmp_path, DATASET, faster, {"a": rows(4)})
-    with pytest.raises(InputError, match=r"(?s)Choose among.*fps 4.*fps 8"):
+    with pytest.raises(InputError, match=r"(?s)Choose with.*fps 4.*fps 8"):
         open_store(tmp_path)
     assert open_store(tmp_path, fps=8)["a"].rows == 4
     assert open_store(tmp_path, feature_set=FEATURES.name)["a"].rows == 2

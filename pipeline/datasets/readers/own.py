@@ -6,10 +6,10 @@ import re
 from collections import Counter
 
 from ovpipe.errors import InputError
-from ovpipe.pipeline.concepts.names import comparable
 from ovpipe.pipeline.datasets.documents import Document
 from ovpipe.pipeline.datasets.entries import Entry
 from ovpipe.pipeline.datasets.files import ids_for, without_video_suffix
+from ovpipe.pipeline.datasets.names import comparable
 from ovpipe.pipeline.datasets.records import Annotation
 from ovpipe.pipeline.datasets.splits import split_of_row
 from ovpipe.pipeline.datasets.tables import Row, Table

@@ -1,0 +1,1 @@
+"""Finding moments in a whole store from a text."""
