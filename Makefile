@@ -13,7 +13,7 @@ demo: $(INSTALLED)
 	$(BIN)/ovpipe demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy takes a package's name from its folder, so it is shown the checkout under the name ovpipe.
 lint: $(INSTALLED)

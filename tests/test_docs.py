@@ -14,6 +14,7 @@ from footage import write_numbered
 
 from ovpipe import cli, pipeline
 from ovpipe.models.encoders.families.clip import Clip
+from ovpipe.pipeline.counting import descriptions
 from ovpipe.pipeline.training import counter, csp, loop
 
 ROOT = Path(__file__).parents[1]
@@ -26,7 +27,7 @@ CLASSES = ("Diving", "GolfSwing", "HighJump", "Shotput")
 THUMOS = [f"video_{split}_{278 + n:07}" for split in ("validation", "test") for n in range(len(CLASSES))]
 FOUND = {"label": "Diving", "segment": [0.5, 1.5], "score": 0.9}
 FILES = {
-    "labels.csv": "video,label,start,end,split\nclips/a.mp4,Diving,0.5,1.5,train\nclips/b.mp4,Diving,0,1,test\n",
+    "labels.csv": "video,label,start,end,count\nclips/a,Diving,0,1,2\nmatch,Diving,0,1,3\n",
     "counts.csv": "video,count,split\nclips/a.mp4,2,train\nclips/b.mp4,3,test\n",
     "found.csv": "video,label,start,end,score\nclips/a,Diving,0.5,1.5,0.9\n",
     "found.json": json.dumps({"results": {"a": [FOUND]}}),
@@ -66,9 +67,10 @@ def home(tmp_path_factory):
 @pytest.fixture
 def small_models(monkeypatch, tiny_clip, home):
     def fit(*parts, schedule, **options):
-        return loop.fit(*parts, schedule=replace(schedule, steps=1), **options)
+        return loop.fit(*parts, schedule=replace(schedule, steps=1, batch_size=2), **options)
 
     monkeypatch.setattr(Clip, "PRESETS", dict.fromkeys(Clip.PRESETS, Path(tiny_clip)))
+    monkeypatch.setattr(descriptions, "embed_with_bert", lambda texts, *_: np.ones((len(texts), 768), "f4"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(home.parent / "cache"))
     for trainer in (counter, csp):
         monkeypatch.setattr(trainer, "fit", fit)

@@ -33,7 +33,14 @@ class Batch(NamedTuple):
 def csp_losses(
     model: Csp, batch: Batch, *, texts: Tensor, losses: Losses, classifier: Classifier
 ) -> dict[str, Tensor]:
-    """`texts` holds the unit-length embedding of each seen class."""
+    """The mean over the members. `texts` holds the unit-length embedding of each seen class."""
+    each = [_member_losses(member, batch, texts, losses, classifier) for member in model.members()]
+    return {name: torch.stack([found[name] for found in each]).mean() for name in each[0]}
+
+
+def _member_losses(
+    model: Csp, batch: Batch, texts: Tensor, losses: Losses, classifier: Classifier
+) -> dict[str, Tensor]:
     frames, filled = batch.frames.float(), batch.labels >= 0
     output = model(frames, batch.valid, batch.video_mean)
     covers = cover_steps(batch.bounds, frames.shape[1]) & filled[..., None] & batch.valid[:, None]

@@ -1,5 +1,6 @@
 """The whole network: temporal encoder, concept projection, localiser."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from torch import Tensor, nn
@@ -35,6 +36,12 @@ class Csp(nn.Module):
         self.interaction = ConceptInteraction(width, settings.heads) if interacts else None
         self.narrow = nn.Linear(self.channels, width) if pyramid and settings.projection != "none" else None
         self.localiser = PyramidLocaliser(settings, width) if pyramid else MaskLocaliser(self.channels)
+        alone = replace(settings, members=1)
+        self.partners = nn.ModuleList(Csp(alone, concepts) for _ in range(settings.members - 1))
+
+    def members(self) -> list["Csp"]:
+        """This network and its partners. `forward` runs this one alone."""
+        return [module for module in self.modules() if isinstance(module, Csp)]
 
     def forward(self, frames: Tensor, valid: Tensor, video_mean: Tensor) -> Output:
         """Unit-length frames (batch, steps, D), which steps are not padding, and each video's mean frame."""

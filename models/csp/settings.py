@@ -8,6 +8,8 @@ from ovpipe.errors import InputError
 
 @dataclass(frozen=True)
 class Architecture:
+    members: int = 1
+    """This many networks train side by side from different starts, and pool their proposals."""
     width: int = 0
     """Zero keeps the features as wide as CLIP made them."""
     centre: bool = False
@@ -28,8 +30,8 @@ class Architecture:
     def __post_init__(self) -> None:
         if self.heads < 1 or self.width % self.heads:
             raise InputError(f"model.heads must divide model.width {self.width}, and {self.heads} does not.")
-        if self.levels < 1:
-            raise InputError("model.levels must be 1 or more.")
+        if min(self.levels, self.members) < 1:
+            raise InputError("model.levels and model.members must be 1 or more.")
         if max(self.dropout, self.input_dropout) >= 1:
             raise InputError("model.dropout and model.input_dropout must be below 1.")
 
@@ -46,6 +48,8 @@ class Losses:
 class Classifier:
     scale: float = 100.0
     """Turns cosines into logits. CLIP's own is 100."""
+    centre: bool = False
+    """Subtract the training videos' mean frame, so that no label wins by resembling every video."""
     pooling: Literal["mask", "mean"] = "mask"
     video_prior: float = 0.0
     """The weight of the whole video's opinion in a segment's label, where videos hold one class each."""

@@ -59,6 +59,14 @@ def span_means(values: np.ndarray, spans: np.ndarray, weights: np.ndarray | None
         return sums[:, :-1] / sums[:, -1:]
 
 
+def flank_means(values: np.ndarray, spans: np.ndarray, share: float) -> np.ndarray:
+    """(2, spans, columns): the means over `share` of each span's length before it and after it."""
+    first, stop = spans.T
+    reach = np.maximum(2, (share * (stop - first)).astype(int))
+    flanks = np.c_[np.r_[first - reach, stop], np.r_[first, stop + reach]].clip(0, len(values))
+    return span_means(values, flanks).reshape(2, len(spans), -1)
+
+
 def whole_steps(bounds: np.ndarray, length: int) -> np.ndarray:
     """Positions rounded to spans of at least one step."""
     first = bounds[:, 0].round().astype(int).clip(0, length - 1)

@@ -17,7 +17,7 @@ from ovpipe.pipeline.detection.proposals import (
     vote_on_bounds,
 )
 from ovpipe.pipeline.detection.recurrence import measure_recurrence
-from ovpipe.pipeline.detection.timeline import Timeline, span_means, whole_steps
+from ovpipe.pipeline.detection.timeline import Timeline, flank_means, span_means, whole_steps
 from ovpipe.pipeline.detection.vocabulary import PRESENCE_POWER, Vocabulary
 from ovpipe.pipeline.detection.windows import scan
 from ovpipe.pipeline.scoring.segments import Detection
@@ -26,6 +26,7 @@ from ovpipe.pipeline.training.csp_recipe import CspRecipe
 from ovpipe.pipeline.training.recipes import build_recipe
 
 CANDIDATES_A_SEGMENT = 3
+FLANK_SHARE = 0.5
 TINY = 1e-6
 
 
@@ -49,6 +50,7 @@ class TrainedDetector:
         self._pacing = Pacing(**data["pacing"])
         # A video's other segments say little about this one where videos mix their classes.
         self._trust_in_context = data["class_purity"]
+        self._mean_frame = np.array(data["mean_frame"] if self.recipe.classifier.centre else 0, np.float32)
         self._model = Csp(self.recipe.model, tensors["concepts"])
         self._model.load_state_dict(tensors)
         self._model.to(device).eval()
@@ -64,7 +66,9 @@ class TrainedDetector:
         if vocabulary.closed:
             recurrence = measure_recurrence(timeline, bounds, quality)
             support = np.exp(self.recipe.decoding.recurrence * self._trust_in_context * (recurrence - 1))
-            chances = self._classify(timeline.steps @ vocabulary.texts.T, spans, weights, quality)
+            support *= np.exp(self.recipe.decoding.contrast * _contrast(mask, spans))
+            cosines = (timeline.steps - self._mean_frame) @ vocabulary.texts.T
+            chances = self._classify(cosines, spans, weights, quality)
             scores = (quality * support)[:, None] * chances
         else:
             presence = span_means(vocabulary.log_presence(timeline.steps), spans, weights)
@@ -82,19 +86,21 @@ class TrainedDetector:
         """Eq. 15 and 16, drawn towards the verdict of the video's best segments."""
         settings = self.recipe.classifier
         own = span_means(softmax(settings.scale * cosines, axis=1), spans, weights)
-        whole_video = np.average(own, axis=0, weights=quality**2 + TINY**2)
+        usual = np.average(span_means(cosines, spans), axis=0, weights=quality**2 + TINY**2)
+        whole_video = softmax(settings.scale * usual)
         return own + settings.video_prior * self._trust_in_context * (whole_video - own)
 
     def propose(self, timeline: Timeline) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Segments of any action in steps, their scores, and the actionness of every step."""
         decoding, limit = self.recipe.decoding, segment_limit(len(timeline))
         speeds = self.recipe.windows.speeds if self._pacing.stride else (1.0,)
-        mask, rows = scan(self._model, timeline.steps, self._pacing.length, speeds)
+        scans = [scan(each, timeline.steps, self._pacing.length, speeds) for each in self._model.members()]
+        mask, rows = np.mean([mask for mask, _ in scans], axis=0), np.concatenate([rows for _, rows in scans])
         if self.recipe.model.localiser == "mask":
             runs = runs_above(mask, decoding.thresholds)
             bounds, scores = runs.astype(float), span_means(mask[:, None], runs)[:, 0]
         else:
-            rows = rows[best_few(rows[:, 2], CANDIDATES_A_SEGMENT * limit * len(speeds))]
+            rows = rows[best_few(rows[:, 2], CANDIDATES_A_SEGMENT * limit * len(speeds) * len(scans))]
             bounds, scores = rows[:, :2].clip(0, len(timeline)), rows[:, 2]
         overlaps = overlaps_among(bounds)
         kept, quality = soft_nms(overlaps, scores, decoding.nms_sigma, limit)
@@ -113,3 +119,10 @@ class TrainedDetector:
             projected = self._model(frames, index < len(video), mean).concept_features
             inside = (first <= index) & (index < stop)
             yield frames[inside].cpu().numpy(), projected[inside].cpu().numpy()
+
+
+def _contrast(mask: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """How far each span's actionness stands above its flanks'. Zero for the whole video."""
+    before, after = flank_means(mask[:, None], spans, FLANK_SHARE)
+    around = (np.fmin(before, after) + np.fmax(before, after)) / 2  # At an end of the video, the one flank.
+    return np.nan_to_num(span_means(mask[:, None], spans) - around)[:, 0]

@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 
 from ovpipe.pipeline.detection.hierarchy import Hierarchy, merge_neighbours
 from ovpipe.pipeline.detection.proposals import best_few, overlaps_among, segment_limit, soft_nms
-from ovpipe.pipeline.detection.timeline import Timeline, span_means
+from ovpipe.pipeline.detection.timeline import Timeline, flank_means, span_means
 from ovpipe.pipeline.detection.vocabulary import PRESENCE_POWER, Vocabulary
 from ovpipe.pipeline.scoring.segments import Detection
 
@@ -55,13 +55,7 @@ def detect_untrained(timeline: Timeline, vocabulary: Vocabulary) -> list[Detecti
 
 def _contrast(presence: np.ndarray, spans: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """How far each span stands above the higher of its flanks. The video's ends count as clear edges."""
-    first, stop = spans.T
-    reach = np.maximum(2, (FLANK_SHARE * (stop - first)).astype(int))
-    before, after = (
-        span_means(presence, np.column_stack(flank).clip(0, len(presence)))
-        for flank in ((first - reach, first), (stop, stop + reach))
-    )
-    return np.fmin(inside - np.fmax(before, after), FULL_CONTRAST)
+    return np.fmin(inside - np.fmax(*flank_means(presence, spans, FLANK_SHARE)), FULL_CONTRAST)
 
 
 def _salience(logits: np.ndarray) -> np.ndarray:

@@ -103,6 +103,7 @@ def fit_csp(
         "class_split": split.origin,
         "class_purity": _class_purity(examples),
         "pacing": asdict(pacing),
+        "mean_frame": np.mean([each.mean for each in examples], axis=0, dtype=float).round(4).tolist(),
         "concepts": [names[place] for place in picked],
     }
     return fit(

@@ -46,6 +46,8 @@ class Decoding:
     """Proposals that overlap this much vote on each other's boundaries."""
     recurrence: float = 0.0
     """How much a proposal gains by resembling the best other proposals of its video."""
+    contrast: float = 0.0
+    """How much a proposal gains by being more of an action than its flanks."""
     labels_per_segment: int = 5
 
     def __post_init__(self) -> None:

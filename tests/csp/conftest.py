@@ -31,6 +31,7 @@ class World:
     embed = staticmethod(embed_words)
     quick = (
         "concepts.count=40",
+        "model.members=2",
         "model.width=16",
         "model.levels=3",
         "windows.length=64",
