@@ -1,5 +1,6 @@
 """Whole runs: what they store, what they skip, and how they fail."""
 
+import errno
 import os
 import shutil
 import signal
@@ -20,6 +21,7 @@ from ovpipe.pipeline.decoding.messages import Setup, Span, Task
 from ovpipe.pipeline.decoding.pool import DecoderPool
 from ovpipe.pipeline.extraction import planning
 from ovpipe.pipeline.extraction.encoding import Encoder
+from ovpipe.pipeline.storage import shards
 from ovpipe.pipeline.storage.files import UNREADABLE
 from ovpipe.pipeline.storage.writing import Writer
 
@@ -205,6 +207,20 @@ def test_a_disk_that_is_too_small_is_refused_before_any_work(run, stored, videos
     with pytest.raises(InputError, match="need about 920 bytes"):
         run(videos)
     assert stored() == {}
+
+
+def test_a_disk_that_fills_in_a_commit_loses_nothing(run, stored, videos, monkeypatch):
+    def fill(path, arrays, real=shards.write_arrays):
+        real(path, {"features": arrays["features"][:1]})
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run(videos / "a.mp4")
+    before = stored()
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(shards, "write_arrays", fill)
+        run(videos)
+    np.testing.assert_equal(stored(), before)
+    assert (run(videos).extracted, len(stored())) == (1, 2)
 
 
 def test_repcount_cycles_are_timed_by_the_video(run, tmp_path):

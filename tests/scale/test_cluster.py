@@ -15,19 +15,24 @@ from ovpipe.pipeline.extraction.jobs import Job, Machine
 from ovpipe.pipeline.extraction.planning import Work
 from ovpipe.pipeline.storage.shards import Origin
 
-# Runs in each worker. The first to meet 3.mp4 is killed, and so is every one that meets poison.mp4.
+# Runs in each worker. The first to encode 3.mp4 is killed as it writes, and so is any that takes poison.mp4.
 SABOTAGE = """
 import os, pathlib, signal
 from ovpipe.pipeline.extraction import cluster
 
 def still_to_do(share, real=cluster.still_to_do):
-    for path in (pathlib.Path(work.origin.path) for work in share):
-        if path.name == "poison.mp4" or (path.name == "3.mp4" and not path.with_suffix(".killed").exists()):
-            path.with_suffix(".killed").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+    if any(work.origin.id == "poison" for work in share):
+        os.kill(os.getpid(), signal.SIGKILL)
     return real(share)
 
-cluster.still_to_do = still_to_do
+def add(writer, rows, real=cluster.Writer.add):
+    real(writer, rows)
+    if rows.origin.id == "3" and not (mark := pathlib.Path(rows.origin.path).with_suffix(".killed")).exists():
+        mark.touch()
+        writer._commit()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+cluster.still_to_do, cluster.Writer.add = still_to_do, add
 """
 
 
