@@ -4,6 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import huggingface_hub.constants
 import pytest
 from hypothesis import settings
 from random_weights import TINY_CLIP, save_clip
@@ -12,6 +13,15 @@ from ovpipe import cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Tests leave the user's embeddings alone. Hugging Face's cache, found on import, stays where it is."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="session")

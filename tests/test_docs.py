@@ -65,13 +65,12 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture
-def small_models(monkeypatch, tiny_clip, home):
+def small_models(monkeypatch, tiny_clip):
     def fit(*parts, schedule, **options):
         return loop.fit(*parts, schedule=replace(schedule, steps=1, batch_size=2), **options)
 
     monkeypatch.setattr(Clip, "PRESETS", dict.fromkeys(Clip.PRESETS, Path(tiny_clip)))
     monkeypatch.setattr(descriptions, "embed_with_bert", lambda texts, *_: np.ones((len(texts), 768), "f4"))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(home.parent / "cache"))
     for trainer in (counter, csp):
         monkeypatch.setattr(trainer, "fit", fit)
 

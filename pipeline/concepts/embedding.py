@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from ovpipe.models.encoders import find_encoder
 from ovpipe.pipeline.concepts.bank import read_concepts
 from ovpipe.pipeline.datasets.names import as_phrase
 from ovpipe.pipeline.storage import DEFAULT_STORE, FeatureSet, Store
-from ovpipe.pipeline.storage.cache import cached_array
+from ovpipe.pipeline.storage.cache import cached_array, user_cache
 from ovpipe.pipeline.storage.tasks import open_for_detection
 
 if TYPE_CHECKING:
@@ -50,6 +50,9 @@ class Embedder:
             return unit(self._encoder(texts).reshape(len(prompts), len(names), -1).mean(axis=0))
 
         key = ["clip", self._feature_set.weights, len(prompts), texts]
+        if len(names) >= SLOW_FROM_NAMES and self._feature_set.family == "clip":
+            # `ovpipe detect` and every other store want the same bank.
+            compute = partial(cached_array, user_cache(), key, compute)
         return cached_array(self._cache, key, compute) if self._cache else compute()
 
     @cached_property

@@ -18,6 +18,7 @@ from ovpipe.pipeline.counting.trained import TrainedCounter
 from ovpipe.pipeline.datasets.records import Annotation
 from ovpipe.pipeline.reports.destination import check_destination
 from ovpipe.pipeline.scoring.counting import Answer, Estimate, always, best_constant, score_counts, tabulate
+from ovpipe.pipeline.scoring.reports import too_few
 from ovpipe.pipeline.storage import DEFAULT_STORE, open_store
 from ovpipe.pipeline.training.checkpoints import find_checkpoint
 
@@ -40,13 +41,18 @@ class CounterScores:
 
     @property
     def heading(self) -> str:
-        return (
-            f"{self.dataset}, {self.split}: {self.clips:,} clips, of which {self.without_features:,} have no "
-            f"features and count as 0. Left out as their raters disagree: {self.disputed:,}."
-        )
-
-    def describe(self) -> str:
-        return "\n".join([self.heading, tabulate(self.rows), self.legend])
+        lines = [
+            f"{self.dataset}, {self.split} split. Clips: {self.clips:,}.",
+            tabulate(self.rows),
+            "The rows are: no text, the clip's own text, a wrong text, and the best constant guess.",
+            "OBOE and OBZE are the shares that are off by more than one and by more than zero. "
+            "In brackets: 95% intervals.",
+        ]
+        if self.without_features:
+            lines.append(f"Clips without features, which count as 0: {self.without_features:,}.")
+        if self.disputed:
+            lines.append(f"Left out as their raters disagree: {self.disputed:,}.")
+        return "\n".join(lines + too_few(self.clips))
 
 
 def evaluate_counter(

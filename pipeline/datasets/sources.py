@@ -53,7 +53,8 @@ def _identify(source: str | Path) -> str | Path:
         return name
     if not os.path.lexists(source):
         raise InputError(
-            f"{str(source)!r} is not a file, a folder or a built-in dataset ({', '.join(built_in_names())})."
+            f"{str(source)!r} is not a file, a folder or a built-in dataset ({', '.join(built_in_names())}). "
+            "Put quotes around any name or query that has spaces."
         )
     path = Path(source)
     if suffix_of(path.name) in SPREADSHEET_SUFFIXES:

@@ -1,7 +1,6 @@
 """`ovpipe detect`: from video files and queries to segments."""
 
 import logging
-import os
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,6 +23,7 @@ from ovpipe.pipeline.reports.destination import check_destination
 from ovpipe.pipeline.scoring.detections import with_truth
 from ovpipe.pipeline.scoring.segments import Detection, predictions_to_json
 from ovpipe.pipeline.storage import FeatureSet
+from ovpipe.pipeline.storage.cache import user_cache
 from ovpipe.pipeline.training.checkpoints import Checkpoint, find_checkpoint
 
 logger = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ def detect_actions(
     trained = None if checkpoint is None else find_checkpoint("csp", checkpoint)
     made_by = _choose_features(trained, encoder, fps)
     detector = detect_untrained if trained is None else TrainedDetector(trained, choose_device(device))
-    embed = Embedder(made_by, _user_cache(), device)
+    embed = Embedder(made_by, user_cache(), device)
     vocabulary = Vocabulary.with_rivals(queries, embed, concepts)
     page = None
     if report is not None:
@@ -104,7 +104,7 @@ def detect_actions(
             if page:
                 page.add(result.video, len(timeline) / made_by.fps, timeline, results[result.video.id])
     if page:
-        head = "CSP on" if trained else "No training, only"
+        head = "CSP on" if trained else "No training, only the encoder"
         page.write(detector=f"{head} {made_by.encoder}", threshold=threshold, failures=failures)
     return Detections(dict(sorted(results.items())), failures)
 
@@ -149,7 +149,3 @@ def _choose_features(trained: Checkpoint | None, encoder: str | None, fps: float
     chosen = FeatureSet.of(find_encoder(encoder or expected.encoder), expected.fps if fps is None else fps)
     trained.require_features(chosen.name)
     return chosen
-
-
-def _user_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ovpipe"

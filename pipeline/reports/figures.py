@@ -1,6 +1,7 @@
 """What the plots have in common."""
 
 import html
+import json
 from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import Any
@@ -33,7 +34,8 @@ _STYLE = {
 
 
 def figure(traces: Sequence[Any], **layout: Any) -> Figure:
-    return go.Figure(traces, {"template": {"layout": _STYLE}, **layout}).to_plotly_json()
+    """Plain JSON data. Plotly's own dictionary keeps some arrays, such as empty ones, as they are."""
+    return json.loads(go.Figure(traces, {"template": {"layout": _STYLE}, **layout}).to_json())
 
 
 def time_axis(seconds: float) -> dict[str, object]:

@@ -98,7 +98,7 @@ def trained_candidate(
     texts = Embedder.for_store(store, device)(every, detector.recipe.concepts.prompts)
     vocabulary = Vocabulary(tuple(classes), texts[[every.index(label) for label in classes]])
     if count_shared(classes, data["seen"]):
-        description = "classes seen in training, so not open-vocabulary"
+        description = "no class was held out of training, so this is not open-vocabulary"
     elif data["dataset"] == store.dataset.name:
         description = f"unseen classes, {data['class_split']} split"
     else:

@@ -9,6 +9,7 @@ from ovpipe.pipeline.scoring.precision import Precision
 from ovpipe.pipeline.scoring.protocols import protocol_of
 
 HOLDING, ALL = "videos with a scored class", "all videos"
+FEW_VIDEOS = 10
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Evaluation:
         """Percentages at the thresholds that papers print, and then the average."""
         shown = protocol_of(self.dataset).shown
         return {
-            f"{self.videos_holding} {HOLDING}": _percentages(self.holding_videos, shown),
-            f"all {self.videos} videos": _percentages(self.all_videos, shown),
+            f"{HOLDING} ({self.videos_holding})": _percentages(self.holding_videos, shown),
+            f"{ALL} ({self.videos})": _percentages(self.all_videos, shown),
         }
 
     def class_rows(self) -> dict[str, np.ndarray]:
@@ -50,7 +51,7 @@ class Evaluation:
         }
 
     def notes(self) -> list[str]:
-        return _notes([self])
+        return _notes([self]) + too_few(self.videos_holding)
 
     def describe(self) -> str:
         return "\n".join([self.heading, _table(protocol_of(self.dataset).shown, self.rows()), *self.notes()])
@@ -79,6 +80,11 @@ class Benchmark:
             rows |= {f"mean, {name}": figures.mean(axis=0), f"spread, {name}": _spread(figures)}
         heading = f"{first.dataset}: {first.description}. Splits: {len(self.splits)}."
         return "\n".join([heading, _table(shown, rows), *_notes(self.splits)])
+
+
+def too_few(videos: int) -> list[str]:
+    """A warning to print under a score, if it needs one."""
+    return ["So few videos give only a rough score. Label more for the test split."] * (videos < FEW_VIDEOS)
 
 
 def describe_precision(precision: Precision, *, by_class: bool = False) -> str:

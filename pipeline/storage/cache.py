@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import logging
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,10 @@ import numpy as np
 from ovpipe.pipeline.storage.files import write_atomically
 
 logger = logging.getLogger(__name__)
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ovpipe"
 
 
 def cached_array(folder: Path, key: object, compute: Callable[[], np.ndarray]) -> np.ndarray:

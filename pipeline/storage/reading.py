@@ -166,4 +166,4 @@ def choose_shelves(
 
 def _ambiguous(problem: str, shelves: Sequence[Shelf | Export]) -> InputError:
     choices = "".join(f"\n  {shelf}" for shelf in shelves)
-    return InputError(f"{problem}. Choose with --dataset, --encoder or --fps among:{choices}")
+    return InputError(f"{problem}. Choose with the dataset, encoder or fps option:{choices}")

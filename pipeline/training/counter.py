@@ -17,12 +17,14 @@ from ovpipe.models.counter.losses import counter_losses
 from ovpipe.models.counter.network import OVRCounter
 from ovpipe.models.devices import choose_device
 from ovpipe.pipeline.counting.clips import Clip, counted_clips
+from ovpipe.pipeline.counting.density import cycles_of
 from ovpipe.pipeline.counting.descriptions import embed_descriptions
 from ovpipe.pipeline.storage import DEFAULT_STORE, Store
 from ovpipe.pipeline.storage.tasks import open_for_counting
 from ovpipe.pipeline.training.checkpoints import DEFAULT_RUNS, Header
 from ovpipe.pipeline.training.counter_batches import Batches
 from ovpipe.pipeline.training.counter_recipe import CounterRecipe
+from ovpipe.pipeline.training.counter_synthetic import FEWEST_PERIOD_ROWS
 from ovpipe.pipeline.training.loop import Run, fit
 from ovpipe.pipeline.training.recipes import load_recipe
 
@@ -65,8 +67,10 @@ def train_counter(
     if settings.most_epochs:
         enough = math.ceil(settings.most_epochs * len(clips) / schedule.batch_size)
         schedule = replace(schedule, steps=min(schedule.steps, enough))
-    logger.info("Training on %d clips for %d steps on %s", len(clips), schedule.steps, where)
-    name = features.dataset.name
+    name, made_by = features.dataset.name, features.feature_set
+    logger.info("Training on %s, %s", name, made_by)
+    logger.info("The train split has %d clips: %d steps on %s", len(clips), schedule.steps, where)
+    _check_rate(clips, made_by.fps)
     labels = hashlib.sha256(repr([(clip.video.id, clip.ratings) for clip in clips]).encode()).hexdigest()
     data = {"dataset": name, "clips": len(clips), "descriptions": len(texts), "labels": labels[:16]}
     return fit(
@@ -102,3 +106,13 @@ def _training_clips(store: Store) -> list[Clip]:
             "%d videos end before their labels, such as %s. Are the times in seconds?", len(late), late[0]
         )
     return clips
+
+
+def _check_rate(clips: Sequence[Clip], fps: float) -> None:
+    cycles = [cycles_of(rating, clip.duration) for clip in clips for rating in clip.ratings]
+    if quick := sum(np.diff(each).mean() * fps < FEWEST_PERIOD_ROWS for each in cycles if len(each)):
+        logger.warning(
+            "%d of %d labels repeat too fast for %g rows a second. `ovpipe features` with "
+            "--encoder resnet and a higher --fps would catch them.",
+            *(quick, len(cycles), fps),
+        )

@@ -89,9 +89,11 @@ def fit_csp(
     examples = load_examples(store, videos, split.seen, pacing)
     sampler = WindowSampler(examples, pacing, recipe.windows.stretch, recipe.schedule)
     steps = max(recipe.schedule.steps, math.ceil(recipe.epochs * sampler.batches_an_epoch()))
+    logger.info("Training on %s, %s", store.dataset.name, store.feature_set)
     logger.info(
-        "Training on %d videos of %d classes (%s) for %d steps on %s",
-        *(len(examples), len(split.seen), split.origin, steps, chosen_device),
+        "The train split has %d videos of %d classes (%s): %d steps on %s",
+        *(len(examples), len({label for each in examples for label in each.labels}), split.origin),
+        *(steps, chosen_device),
     )
     data = {
         "dataset": store.dataset.name,

@@ -80,8 +80,9 @@ def fit(
             resume.unlink(missing_ok=True)
         ranks.wait_for_all()
         if not restart and final.exists() and not resume.exists():
+            finished = _read_same_run(final, header)
             logger.info("%s is already trained", folder)
-            return Run(_read_same_run(final, header))
+            return Run(finished)
 
         torch.manual_seed(schedule.seed)
         model = build_model().to(device).train()

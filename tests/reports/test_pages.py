@@ -113,6 +113,13 @@ def test_the_running_count_follows_the_video(folder, open_report, tmp_path, monk
     page.wait_for_selector("output:text-is('3')")
 
 
+def test_a_video_in_which_nothing_repeats_gets_a_page(folder, open_report, tmp_path, monkeypatch):
+    still = np.ones((30, 3)), np.arange(30) / 30
+    monkeypatch.setattr(count, "encode_videos", lambda all, **_: [Encoded(one, *still) for one in all])
+    count_repetitions(folder, report=tmp_path / "page.html")
+    assert open_report(tmp_path / "page.html").locator("h1").inner_text().startswith("0 repetitions")
+
+
 def test_a_trained_counter_shows_its_own_density(folder, tmp_path):
     report = tmp_path / "page.html"
     found = count_repetitions(folder / "counts.csv", checkpoint=folder / "counter", report=report)
