@@ -35,24 +35,22 @@ class CounterScores:
     rows: dict[str, dict[str, Estimate]]
 
     legend: ClassVar = (
+        "The rows are: no text, the clip's own text, a wrong text, and the best constant guess.\n"
         "OBOE and OBZE are the shares that are off by more than one and by more than zero. "
         "In brackets: 95% intervals."
     )
 
     @property
     def heading(self) -> str:
-        lines = [
-            f"{self.dataset}, {self.split} split. Clips: {self.clips:,}.",
-            tabulate(self.rows),
-            "The rows are: no text, the clip's own text, a wrong text, and the best constant guess.",
-            "OBOE and OBZE are the shares that are off by more than one and by more than zero. "
-            "In brackets: 95% intervals.",
-        ]
+        lines = [f"{self.dataset}, {self.split} split. Clips: {self.clips:,}."]
         if self.without_features:
             lines.append(f"Clips without features, which count as 0: {self.without_features:,}.")
         if self.disputed:
             lines.append(f"Left out as their raters disagree: {self.disputed:,}.")
-        return "\n".join(lines + too_few(self.clips))
+        return " ".join(lines + too_few(self.clips))
+
+    def describe(self) -> str:
+        return "\n".join([self.heading, tabulate(self.rows), self.legend])
 
 
 def evaluate_counter(

@@ -1,0 +1,86 @@
+"""Seconds that the other commands take, at a usual size and at ten times that."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import random_weights
+import workloads
+
+from ovpipe.pipeline.concepts.embedding import unit
+from ovpipe.pipeline.counting import rhythm
+from ovpipe.pipeline.detection.timeline import Timeline
+from ovpipe.pipeline.detection.untrained import detect_untrained
+from ovpipe.pipeline.detection.vocabulary import Vocabulary
+
+VIDEOS, ROWS, MINUTES = 400, 200, 6
+
+
+def seconds(work, *arguments):
+    began = time.monotonic()
+    work(*arguments)
+    return time.monotonic() - began
+
+
+def python(*arguments):
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+
+
+ovpipe = partial(python, "-m", "ovpipe.cli")
+
+
+def start_up(folder):
+    encoder = random_weights.save_clip(folder / "encoder", random_weights.TINY_CLIP)
+    video = workloads.seed(workloads.WORKLOADS["thumos"], folder)
+    features = partial(ovpipe, "features", video, "--encoder", encoder, "--store", folder / "store")
+    features()
+    torch = min(seconds(python, "-c", "import torch") for _ in range(3))
+    for name, work in (("--help", partial(ovpipe, "--help")), ("a rerun with nothing to do", features)):
+        taken = min(seconds(work) for _ in range(3))
+        print(f"{name}: {taken:.2f} s, {taken / torch:.2f} of importing torch")
+
+
+def time_all(folder, scale):
+    rng, files, store = np.random.default_rng(0), folder / "files", ["--store", folder / "store"]
+    files.mkdir(parents=True)
+    rows = rng.normal(size=(ROWS, 512)).astype("f2")
+    for number in range(scale * VIDEOS):
+        np.save(files / f"{number}.npy", rows)
+    commands = {
+        "import": ["import", files, "--encoder", "other", "--fps", 4],
+        "status": ["status"],
+        "verify": ["verify"],
+        "export, npy": ["export", folder / "npy", "--format", "npy"],
+        "export, webdataset": ["export", folder / "shards", "--format", "webdataset"],
+        "reclaim": ["reclaim"],
+    }
+    times = {name: seconds(ovpipe, *command, *store) for name, command in commands.items()}
+
+    def drifting(fps, width):
+        return unit(rng.normal(size=(scale * MINUTES * 60 * fps, width)).cumsum(axis=0))
+
+    steps, texts = drifting(4, 512), unit(rng.normal(size=(2020, 512)))
+    vocabulary = Vocabulary(tuple(map(str, range(20))), texts[:20], texts[20:])
+    timeline = Timeline.of_rows(steps, np.arange(len(steps)) / 4, 4)
+    times["detect, 20 queries, after encoding"] = seconds(detect_untrained, timeline, vocabulary)
+    times["count, after encoding"] = seconds(rhythm.count_rhythms, drifting(rhythm.FPS, 1024))
+    return times
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        start_up(Path(scratch))
+        usual, tenfold = (time_all(Path(scratch, str(scale)), scale) for scale in (1, 10))
+    print(
+        f"\n| | {VIDEOS} videos of {ROWS} rows, or one of {MINUTES} minutes | ten times that |\n|---|---|---|"
+    )
+    for name in usual:
+        print(f"| {name} | {usual[name]:.1f} | {tenfold[name]:.1f} |")
+
+
+if __name__ == "__main__":
+    main()
