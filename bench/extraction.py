@@ -30,6 +30,7 @@ COLUMNS = "encoder|workload|frames|ovpipe|serial loop|DataLoader|encoder alone|d
 COLUMNS += "|x serial|x DataLoader|x DataLoader, whole run|of limit|whole run, s|its reader"
 READERS = [name for name in rivals.READERS if importlib.util.find_spec(name)]
 LIMIT_SECONDS = 2
+JOB_SECONDS = {"cuda": 6, "cpu": 30}  # A CPU takes seconds over one batch.
 
 
 class Timing(NamedTuple):
@@ -125,7 +126,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--encoders", nargs="+", choices=ENCODERS, default=[*ENCODERS])
     parser.add_argument("--workloads", nargs="+", choices=workloads.WORKLOADS, default=[*workloads.WORKLOADS])
-    parser.add_argument("--seconds", type=float, default=6, help="how long each job would take at the limit")
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=JOB_SECONDS[rivals.DEVICE.type],
+        help="how long each job would take at the limit",
+    )
     options = parser.parse_args()
     chosen = [workloads.WORKLOADS[name] for name in options.workloads]
     with tempfile.TemporaryDirectory() as scratch:
@@ -135,7 +141,7 @@ def main():
             weights = {name: ENCODERS[name](folder / name) for name in options.encoders}
             list(seeds)
         hardware = torch.cuda.get_device_name() if rivals.DEVICE.type == "cuda" else "the CPU"
-        print(f"Frames a second on {hardware}, torch {torch.__version__}\n")
+        print(f"Frames a second on {hardware}, in {rivals.FASTEST_DTYPE}, torch {torch.__version__}\n")
         print(f"|{COLUMNS}|\n|{re.sub('[^|]+', '---', COLUMNS)}|", flush=True)
         for name, encoder in weights.items():
             for cells in compare(encoder, chosen, folder, options.seconds):

@@ -14,12 +14,13 @@ import av
 import numpy as np
 import torch
 
-from ovpipe.models.devices import choose_device
+from ovpipe.models.devices import choose_device, multiplies_bfloat16
 from ovpipe.models.encoders import find_encoder
 
 PIECE_SECONDS = 64
 DEVICE = choose_device()
-HALF = torch.float16 if DEVICE.type == "cuda" else torch.bfloat16
+CPU_DTYPE = torch.bfloat16 if multiplies_bfloat16(torch.device("cpu")) else torch.float32
+FASTEST_DTYPE = torch.float16 if DEVICE.type == "cuda" else CPU_DTYPE
 BATCH_FRAMES = 256 if DEVICE.type == "cuda" else 32
 
 
@@ -126,18 +127,18 @@ def loader(spec, model, clips, reader):
         while sum(map(len, waiting)) * spec.window >= (1 if position == len(pieces) else BATCH_FRAMES):
             pixels, size = torch.cat(waiting), BATCH_FRAMES // spec.window
             waiting = [pixels[size:]]
-            with torch.autocast(DEVICE.type, HALF):
+            with torch.autocast(DEVICE.type, FASTEST_DTYPE, enabled=torch.float32 != FASTEST_DTYPE):
                 rows = spec.encode(model, (pixels[:size].permute(0, 1, 4, 2, 3) - mean) / std)
             outputs = [*outputs[-4:], rows.half().to("cpu", non_blocking=True)]
         yield frames
 
 
 def encoder(spec, model, seconds):
-    """The stock model in half precision, compiled on a GPU, on frames that are already there."""
-    model = deepcopy(model).to(HALF)
+    """The stock model in its fastest precision, compiled on a GPU, on frames that are already there."""
+    model = deepcopy(model).to(FASTEST_DTYPE)
     forward = torch.compile(spec.encode) if DEVICE.type == "cuda" else spec.encode
     side = spec.framing.size
-    pixels = torch.randn(BATCH_FRAMES // spec.window, spec.window, 3, side, side, device=DEVICE, dtype=HALF)
+    pixels = torch.randn(BATCH_FRAMES // spec.window, spec.window, 3, side, side).to(DEVICE, FASTEST_DTYPE)
     forward(model, pixels).cpu()
     yield
     began = time.monotonic()

@@ -17,6 +17,7 @@ MIN_FP8_COSINE = 0.99
 CHECKED_FRAMES = {"cpu": 2, "cuda": 16}
 BATCH_FRAMES = {"cpu": 16, "cuda": 256}
 BATCH_FRAMES_A_GIGABYTE = 32
+SAVED_BY_HALVING, SAVED_BY_FUSING = 0.7, 0.1  # Shares of the plain route's time.
 
 Route = Callable[[Tensor], Tensor]
 Upgrade = Callable[[], tuple[str, Route] | None]
@@ -35,6 +36,7 @@ class Encoder:
         mean, std = torch.tensor([spec.framing.mean, spec.framing.std], device=device)[..., None, None]
         self._gain, self._offset = 1 / (255 * std), -mean / std
         self._route: Route = self._reference
+        self._halves = device.type == "cuda" or multiplies_bfloat16(device)
         self._checked_windows = max(1, CHECKED_FRAMES[device.type] // spec.window)
         self._requested: set[Upgrade] = set()
         self._upgrades: list[Upgrade] = []
@@ -46,7 +48,8 @@ class Encoder:
 
     def expect(self, frames: int) -> None:
         """Take the lean route from the next batch on, unless checking it would cost more than it saves."""
-        if frames > 2 * self._checked_windows * self.spec.window:
+        saving = SAVED_BY_HALVING if self._halves else SAVED_BY_FUSING
+        if frames * saving > 2 * self._checked_windows * self.spec.window:
             self._request(self._lean)
         if self.spec.fp8:
             self._request(self._lean)
@@ -110,7 +113,7 @@ class Encoder:
                 return "fused fp16", fused.half()
             model = deepcopy(self._model).half()
             return "fp16", lambda inputs: self.spec.encode(model, inputs.half())
-        if fused and multiplies_bfloat16(self.device):
+        if fused and self._halves:
             return "fused bf16", fused.multiply_in(torch.bfloat16)
         return ("fused fp32", fused) if fused else None
 
