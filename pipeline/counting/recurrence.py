@@ -40,11 +40,11 @@ def score_periods(features: np.ndarray) -> np.ndarray:
 
 def exact_period(features: np.ndarray, middle: int, period: int) -> float:
     """The period around one row to a fraction of a row. `PERIODS` would be out by a count in thirty."""
-    reach = 1 + period // 25
+    reach, span = 1 + period // 25, _span(period)
     lags = range(period - reach, period + reach + 1)
-    margin = period + _span(period) + reach + 1
+    margin = period + span + reach + 1
     first = max(0, middle - margin)
-    directions = _directions(prepare(features[first : middle + margin]), _span(period))
+    directions = _Movement(prepare(features[first : middle + margin]), span).directions(span)
     matches = [_match(directions, lag, period)[middle - first] for lag in lags]
     best = int(np.argmax(matches[1:-1])) + 1
     below, top, above = matches[best - 1 : best + 2]
@@ -56,7 +56,7 @@ def speeds(features: np.ndarray, span: int) -> np.ndarray:
     blocks = []
     for first in range(0, len(features), BLOCK):
         before = min(first, span)
-        moves = _movement(prepare(features[first - before : first + BLOCK + span]), span)
+        moves = _Movement(prepare(features[first - before : first + BLOCK + span]), span).vectors(span)
         blocks.append(np.linalg.norm(moves[before : before + BLOCK], axis=1))
     return np.concatenate(blocks)
 
@@ -74,8 +74,9 @@ def prepare(features: np.ndarray) -> np.ndarray:
 
 def _score_block(rows: np.ndarray) -> np.ndarray:
     scores = np.zeros((len(PERIODS), len(rows)), np.float32)
+    movement = _Movement(rows, _span(PERIODS[-1]))
     for span, periods in groupby(PERIODS[len(rows) > 1.5 * PERIODS].tolist(), key=_span):
-        directions = _directions(rows, span)
+        directions = movement.directions(span)
         for period in periods:
             lags = {whole(period * share) for share in ECHOES for whole in (math.floor, math.ceil)}
             echo = np.max([_match(directions, lag, period) for lag in lags], axis=0)
@@ -87,15 +88,22 @@ def _span(period: int) -> int:
     return max(1, round(period / 4))
 
 
-def _movement(rows: np.ndarray, span: int) -> np.ndarray:
-    """The mean of the `span` rows after each row, less the mean of the `span` rows up to it."""
-    sums = np.cumsum(np.pad(rows - rows[0], ((span, span), (0, 0)), mode="edge"), axis=0)
-    return (sums[2 * span :] - 2 * sums[span:-span] + sums[: -2 * span]) / span
+class _Movement:
+    """At any span up to `longest`, from one running sum, which is the costly part."""
 
+    def __init__(self, rows: np.ndarray, longest: int) -> None:
+        self._sums = np.cumsum(np.pad(rows - rows[0], ((longest, longest), (0, 0)), mode="edge"), axis=0)
+        self._first, self._stop = longest, longest + len(rows)
 
-def _directions(rows: np.ndarray, span: int) -> np.ndarray:
-    moves = _movement(rows, span)
-    return moves / np.maximum(np.linalg.norm(moves, axis=1, keepdims=True), STILL_SPEED)
+    def vectors(self, span: int) -> np.ndarray:
+        """The mean of the `span` rows after each row, less the mean of the `span` rows up to it."""
+        before, now, after = (self._sums[self._first + by : self._stop + by] for by in (-span, 0, span))
+        return (after - 2 * now + before) / span
+
+    def directions(self, span: int) -> np.ndarray:
+        moves = self.vectors(span)
+        moves /= np.maximum(np.linalg.norm(moves, axis=1, keepdims=True), STILL_SPEED)
+        return moves
 
 
 def _match(directions: np.ndarray, lag: int, window: int) -> np.ndarray:
