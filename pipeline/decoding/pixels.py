@@ -99,4 +99,5 @@ def frame_plainly(packed: np.ndarray, pixel_format: PixelFormat, framing: Framin
         frame.colorspace = pixel_format.matrix
         frame.color_range = ColorRange.JPEG if pixel_format.full_range else ColorRange.MPEG
         return geometry.frame(Converter().rgb(frame), framing)
-    return geometry.frame(packed.reshape(geometry.height, geometry.width, 3), framing)
+    rgb = packed.reshape(geometry.height, geometry.width, 3)
+    return rgb if pixel_format.layout == "framed" else geometry.frame(rgb, framing)

@@ -60,3 +60,12 @@ def test_a_path_that_disagrees_steps_aside_with_a_notice(monkeypatch, caplog):
     assert np.array_equal(pixels, plainly(packed, pixel_format, framing))
     assert "disagrees" in caplog.text
     assert preprocess.most_frame_bytes == 0
+
+
+def test_frames_that_a_worker_has_cropped_are_not_cropped_again(caplog):
+    framing = Framing(size=48, shortest_edge=57, interpolation="bicubic", margin="floor", mean=(), std=())
+    pixel_format = PixelFormat("framed", Geometry(48, 48))
+    packed = noise(pixel_format)
+    pixels = Preprocessor(framing, torch.device("cpu"))(Frames(0, 0, pixel_format, packed, packed, "pyav", 0))
+    assert np.array_equal(pixels.permute(0, 2, 3, 1).flatten(1), packed)
+    assert "disagrees" not in caplog.text
