@@ -48,7 +48,9 @@ class NvdecSampler(Sampler):
         """Making a decoder takes longer than a short clip does, so files with equal parameters share one."""
         stated = file.stream.codec_context
         tags = ("sample_aspect_ratio", "colorspace", "color_range", "color_primaries", "color_trc")
-        parameters = {name: getattr(stated, name) for name in ("extradata", "width", "height", *tags)}
+        # Not all H.264 states its reorder depth, and a decoder that has to find it out drops frames.
+        names = ("extradata", "width", "height", "reorder_depth", *tags)
+        parameters = {name: getattr(stated, name) for name in names}
         if self._context is None or self._parameters != (stated.name, parameters):
             self._context = self.create_context(stated.name)
             self._context.thread_count = 1

@@ -5,7 +5,7 @@ import importlib.util
 import av
 import numpy as np
 import pytest
-from footage import write_numbered
+from footage import read_number, write_numbered
 
 from ovpipe.models.encoders import Framing
 from ovpipe.pipeline.decoding import nvdec
@@ -64,9 +64,10 @@ class WithoutHardware(nvdec.NvdecSampler):
         return av.CodecContext.create(codec, "r")
 
 
-def pixels(sampler, path):
+def pixels(sampler, path, fps=4):
     with VideoFile(str(path)) as file:
-        return np.stack([Converter().for_display(shown) for shown in sampler.sample(file, Clock(file, 4), 0)])
+        frames = sampler.sample(file, Clock(file, fps), 0)
+        return np.stack([Converter().for_display(shown) for shown in frames])
 
 
 @pytest.fixture(autouse=True)
@@ -90,6 +91,25 @@ def test_a_shared_decoder_turns_each_file_its_own_way(tmp_path):
     for degrees, shape in [(0, (480, 768)), (90, (768, 480)), (0, (480, 768))]:
         path = write_numbered(tmp_path / f"{degrees}.mp4", 3, size=LARGE, degrees=degrees)
         assert pixels(sampler, path).shape[1:3] == shape
+
+
+def remove_vui(path):
+    """Cut a main-profile SPS short of its optional part, which is where the reorder depth is stated."""
+    content = path.read_bytes()
+    start = content.index(b"avcC") + 12
+    size = int.from_bytes(content[start - 2 : start])
+    bits, place = "".join(f"{byte:08b}" for byte in content[start : start + size]), 32
+    for flags_after in (0, 0, 0, 0, 1, 0, 3):  # Seven Exp-Golomb numbers come first.
+        place += 2 * (bits.index("1", place) - place) + 1 + flags_after
+    sps = int(f"{bits[:place]}01".ljust(len(bits), "0"), 2).to_bytes(size)
+    path.write_bytes(content[:start] + sps + content[start + size :])
+
+
+def test_nvdec_keeps_every_frame_of_a_stream_that_states_no_reorder_depth(tmp_path):
+    path = write_numbered(tmp_path / "clip.mp4", 12, size=LARGE, options={"profile": "main"})
+    remove_vui(path)
+    frames = pixels(WithoutHardware(lambda: None, 0), path, fps=30)
+    assert [read_number(frame) for frame in frames] == list(range(12))
 
 
 def test_nvdec_steps_aside_when_it_disagrees(tmp_path):
