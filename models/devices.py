@@ -11,7 +11,8 @@ from ovpipe.errors import InputError
 
 
 def list_gpus() -> list[str]:
-    return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    """torch's count alone includes GPUs whose driver is too old for it."""
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count()) if torch.cuda.is_available()]
 
 
 def choose_device(name: str | None = None) -> torch.device:

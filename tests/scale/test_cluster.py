@@ -5,9 +5,11 @@ import os
 import dask
 import numpy as np
 import psutil
+import pytest
 from distributed import LocalCluster
 from footage import write_numbered
 
+from ovpipe.errors import InputError
 from ovpipe.pipeline import extract_features, open_store, store_status
 from ovpipe.pipeline.datasets import Video
 from ovpipe.pipeline.extraction import cluster, sharing
@@ -104,3 +106,14 @@ def test_each_gpu_gets_one_worker_and_a_share_of_the_cores(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(96))
     part = Machine(device="cuda:0,cuda:1,cuda:2").part(2)
     assert (part.device, part.cores) == ("cuda:2", 32)
+
+
+def test_gpus_whose_driver_is_too_old_get_no_work(tiny_clip, tmp_path, monkeypatch):
+    videos = [write_numbered(tmp_path / "clip.mp4", 20)]
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr("ovpipe.pipeline.extraction.features.CLUSTER_FRAMES", 0)
+    (meter,) = extract_features(videos, encoder=tiny_clip, store=tmp_path / "a").meters
+    assert meter.encoder.startswith("cpu")
+    with pytest.raises(InputError, match=r"Choose among: cpu\."):
+        extract_features(videos, encoder=tiny_clip, store=tmp_path / "b", device="cuda")
