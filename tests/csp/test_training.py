@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from ovpipe.pipeline.training.recipes import load_recipe
 
 FORMAT_1 = Path(__file__).with_name("format-1.safetensors")
 BARELY = ("epochs=0", "schedule.steps=2", "schedule.batch_size=2")
+train_exactly = partial(train_csp, device="cpu")  # A GPU rounds to bfloat16, and adds in no fixed order.
 
 
 def test_the_default_finds_classes_that_it_never_saw(world):
@@ -58,7 +60,9 @@ def test_each_ablation_is_one_setting_and_changes_the_model(world, recipe):
     ]
     weights = set()
     for ablation in ablations:
-        run = train_csp(recipe=recipe, changes=[*world.quick, *BARELY, "losses.class_weight=0.2", ablation])
+        run = train_exactly(
+            recipe=recipe, changes=[*world.quick, *BARELY, "losses.class_weight=0.2", ablation]
+        )
         weights.add(sum(tensor.double().sum().item() for tensor in run.checkpoint.read_tensors().values()))
     assert len(weights) == len(ablations)
 
@@ -72,7 +76,7 @@ def test_test_labels_reach_neither_training_nor_detection(world):
     outputs = []
     for name, videos in (("true", None), ("false", list(map(moved, world.videos())))):
         world.save(name, videos)
-        run = train_csp(store=name, changes=[*world.quick, *BARELY], out=f"run-{name}")
+        run = train_exactly(store=name, changes=[*world.quick, *BARELY], out=f"run-{name}")
         evaluate_csp(store=name, checkpoint=f"run-{name}", predictions="found.json")
         outputs.append((run.checkpoint.path.read_bytes(), json.loads(Path("found.json").read_text())))
     assert outputs[0] == outputs[1]
@@ -98,7 +102,9 @@ def test_unseen_names_and_frames_stay_out_of_training(world):
         Path(name, "75_25/test").mkdir(parents=True)
         Path(name, "75_25/test/split_0.list").write_text(unseen)
         changes = [*world.quick, *BARELY, "losses.class_weight=1"]
-        run = train_csp(store=world.save(f"store-{name}", labelled), splits=name, changes=changes, out=name)
+        run = train_exactly(
+            store=world.save(f"store-{name}", labelled), splits=name, changes=changes, out=name
+        )
         weights.append(run.checkpoint.path.read_bytes())
     assert weights[0] == weights[1]
 
