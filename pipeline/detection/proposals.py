@@ -4,7 +4,6 @@ import heapq
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ovpipe.pipeline.scoring.segments import expand_ranges, temporal_iou
 
@@ -15,17 +14,33 @@ def runs_above(curve: np.ndarray, thresholds: Sequence[float]) -> np.ndarray:
     return np.unique(np.nonzero(np.diff(above))[1].reshape(-1, 2), axis=0)
 
 
-def overlaps_among(bounds: np.ndarray) -> csr_array:
-    """The tIoU of every two segments. Sparse, so that its size follows the video's length."""
-    order = np.argsort(bounds[:, 0], kind="stable")
-    first_clear = np.searchsorted(bounds[order, 0], bounds[order, 1])
-    earlier, later = (order[side] for side in expand_ranges(np.arange(len(order)) + 1, first_clear))
-    overlaps = np.tile(temporal_iou(bounds[earlier], bounds[later]), 2)
-    return csr_array((overlaps, (np.r_[earlier, later], np.r_[later, earlier])), shape=(len(order),) * 2)
+class Overlaps:
+    """What each segment overlaps, worked out when asked for, since Soft-NMS keeps few of them.
+
+    Segments are grouped by length, so that one long segment does not widen every search.
+    """
+
+    def __init__(self, bounds: np.ndarray) -> None:
+        self.bounds = bounds
+        octaves = np.frexp(bounds[:, 1] - bounds[:, 0])[1].clip(min=0)
+        self._octaves = np.unique(octaves)
+        self._longest = 2.0**self._octaves
+        keys = octaves + 1j * bounds[:, 0]  # Complex numbers sort by one part, then by the other.
+        self._order = keys.argsort()
+        self._keys = keys[self._order]
+
+    def of(self, segment: int) -> tuple[np.ndarray, np.ndarray]:
+        """The other segments that are near enough to overlap it, and their tIoU."""
+        start, end = own = self.bounds[segment]
+        first = self._keys.searchsorted(self._octaves + 1j * (start - self._longest))
+        stop = self._keys.searchsorted(self._octaves + 1j * end)
+        near = self._order[expand_ranges(first, stop)[1]]
+        near = near[near != segment]
+        return near, temporal_iou(own, self.bounds.take(near, axis=0))
 
 
 def soft_nms(
-    overlaps: csr_array, scores: np.ndarray, sigma: float, limit: int
+    overlaps: Overlaps, scores: np.ndarray, sigma: float, limit: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Gaussian Soft-NMS: the indices and final scores of the best `limit` segments, best first."""
     scores = scores.astype(float)
@@ -37,16 +52,20 @@ def soft_nms(
             heapq.heappush(queue, (-scores.item(best), best))
             continue
         kept[best] = -queued
-        row = slice(overlaps.indptr[best], overlaps.indptr[best + 1])
-        scores[overlaps.indices[row]] *= np.exp(-(overlaps.data[row] ** 2) / sigma)
+        near, tiou = overlaps.of(best)
+        scores[near] *= np.exp(-(tiou**2) / sigma)
     return np.array(list(kept), dtype=int), np.array(list(kept.values()))
 
 
-def vote_on_bounds(bounds: np.ndarray, scores: np.ndarray, overlaps: csr_array, least: float) -> np.ndarray:
-    """Move each segment to the weighted mean of itself and those that overlap it by `least` or more."""
-    votes = overlaps * (overlaps >= least)
-    weighted = bounds * scores[:, None]
-    return (votes @ weighted + weighted) / (votes @ scores + scores)[:, None]
+def vote_on_bounds(overlaps: Overlaps, scores: np.ndarray, chosen: np.ndarray, least: float) -> np.ndarray:
+    """Each chosen segment as the weighted mean of itself and those that overlap it by `least` or more."""
+    voted = overlaps.bounds[chosen]
+    for place, segment in enumerate(chosen.tolist()):
+        near, tiou = overlaps.of(segment)
+        voters = np.append(near[tiou >= least], segment)
+        weights = scores[voters] * np.append(tiou[tiou >= least], 1)
+        voted[place] = weights @ overlaps.bounds[voters] / weights.sum()
+    return voted
 
 
 def best_few(scores: np.ndarray, count: int) -> np.ndarray:

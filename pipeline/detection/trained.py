@@ -9,8 +9,8 @@ from scipy.special import softmax
 
 from ovpipe.models.csp.network import Csp
 from ovpipe.pipeline.detection.proposals import (
+    Overlaps,
     best_few,
-    overlaps_among,
     runs_above,
     segment_limit,
     soft_nms,
@@ -102,9 +102,9 @@ class TrainedDetector:
         else:
             rows = rows[best_few(rows[:, 2], CANDIDATES_A_SEGMENT * limit * len(speeds) * len(scans))]
             bounds, scores = rows[:, :2].clip(0, len(timeline)), rows[:, 2]
-        overlaps = overlaps_among(bounds)
+        overlaps = Overlaps(bounds)
         kept, quality = soft_nms(overlaps, scores, decoding.nms_sigma, limit)
-        return vote_on_bounds(bounds, scores + TINY, overlaps, decoding.voting_tiou)[kept], quality, mask
+        return vote_on_bounds(overlaps, scores + TINY, kept, decoding.voting_tiou), quality, mask
 
     @torch.inference_mode()
     def project(self, timeline: Timeline, bounds: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from ovpipe.pipeline.detection.hierarchy import Hierarchy, merge_neighbours
-from ovpipe.pipeline.detection.proposals import best_few, overlaps_among, segment_limit, soft_nms
+from ovpipe.pipeline.detection.proposals import Overlaps, best_few, segment_limit, soft_nms
 from ovpipe.pipeline.detection.timeline import Timeline, flank_means, span_means
 from ovpipe.pipeline.detection.vocabulary import PRESENCE_POWER, Vocabulary
 from ovpipe.pipeline.scoring.segments import Detection
@@ -46,7 +46,7 @@ def detect_untrained(timeline: Timeline, vocabulary: Vocabulary) -> list[Detecti
     limit, detections = segment_limit(len(timeline)), []
     for label, column in zip(vocabulary.labels, scores.T, strict=True):
         best = best_few(column, 2 * limit)
-        kept, final = soft_nms(overlaps_among(bounds[best]), column[best], NMS_SIGMA, limit)
+        kept, final = soft_nms(Overlaps(bounds[best]), column[best], NMS_SIGMA, limit)
         detections += [
             Detection(label, *row) for row in np.column_stack([bounds[best[kept]], final]).tolist()
         ]

@@ -12,7 +12,7 @@ from ovpipe.errors import InputError
 from ovpipe.pipeline.concepts.bank import read_concepts
 from ovpipe.pipeline.concepts.embedding import Embedder, unit
 from ovpipe.pipeline.detection.hierarchy import merge_neighbours
-from ovpipe.pipeline.detection.proposals import overlaps_among, runs_above, soft_nms
+from ovpipe.pipeline.detection.proposals import Overlaps, runs_above, soft_nms, vote_on_bounds
 from ovpipe.pipeline.detection.timeline import Timeline, span_means
 from ovpipe.pipeline.detection.untrained import detect_untrained
 from ovpipe.pipeline.detection.videos import DEFAULT_THRESHOLD, detect_actions, select_detections
@@ -44,9 +44,20 @@ def test_soft_nms_equals_a_naive_loop(seed, count):
             i: score * np.exp(-(temporal_iou(bounds[i], bounds[best]) ** 2) / 0.4)
             for i, score in left.items()
         }
-    kept, final = soft_nms(overlaps_among(bounds), scores, 0.4, 10)
+    kept, final = soft_nms(Overlaps(bounds), scores, 0.4, 10)
     assert kept.tolist() == list(expected)
     assert final == pytest.approx(list(expected.values()))
+
+
+@given(seeds, st.integers(1, 40))
+def test_voting_equals_a_dense_sum_at_any_mix_of_lengths(seed, count):
+    rng = np.random.default_rng(seed)
+    starts, scores, chosen = rng.uniform(0, 50, count), rng.random(count), rng.permutation(count)[:10]
+    bounds = np.column_stack([starts, starts + 2 ** rng.uniform(-3, 7, count)])
+    tiou = temporal_iou(bounds[chosen, None], bounds)
+    weights = tiou * (tiou >= 0.05) * scores
+    expected = weights @ bounds / weights.sum(axis=1, keepdims=True)
+    assert vote_on_bounds(Overlaps(bounds), scores, chosen, 0.05) == pytest.approx(expected)
 
 
 @given(seeds, st.integers(1, 12))
