@@ -1,5 +1,6 @@
 """The `ovpipe` command: parse, call one function, print."""
 
+import errno
 import io
 import json
 import logging
@@ -562,7 +563,9 @@ def main() -> None:
     try:
         app()
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        advice = ". Free some space and run the command again. What is stored is kept." if full else ""
+        print(f"Error: {error}{advice}", file=sys.stderr)
         sys.exit(UNUSABLE_INPUT)
 
 

@@ -223,6 +223,16 @@ def test_a_disk_that_fills_in_a_commit_loses_nothing(run, stored, videos, monkey
     assert (run(videos).extracted, len(stored())) == (1, 2)
 
 
+def test_a_full_disk_says_what_to_do(ovpipe, videos, tiny_clip, monkeypatch):
+    def fill(path, arrays):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(shards, "write_arrays", fill)
+    status, _, messages = ovpipe("features", videos, "--encoder", tiny_clip)
+    assert status == 2
+    assert "Free some space and run the command again" in messages
+
+
 def test_repcount_cycles_are_timed_by_the_video(run, tmp_path):
     folder = tmp_path / "repcount"
     folder.mkdir()
