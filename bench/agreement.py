@@ -16,12 +16,17 @@ from ovpipe.pipeline import open_store
 
 def images_on_screen(path, times):
     with av.open(str(path)) as container:
-        frames = container.decode(video=0)
+        rate = container.streams.video[0].average_rate
+        timeless = container.format.name == "avi"  # It stores no times, and PyAV's guesses are out of order.
+        frames = (
+            (number / rate if timeless else frame.time, frame)
+            for number, frame in enumerate(container.decode(video=0))
+        )
         shown, following = next(frames), next(frames, None)
         for time in times:
-            while following is not None and following.time <= time + 1e-6:
+            while following is not None and following[0] <= time + 1e-6:
                 shown, following = following, next(frames, None)
-            yield shown.to_image()
+            yield shown[1].to_image()
 
 
 @torch.no_grad()
