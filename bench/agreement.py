@@ -1,6 +1,6 @@
 """The cosine of every stored CLIP row to open_clip's own pipeline in fp32, with real weights.
 
-It takes videos that are upright, square-pixelled and SDR, as the reference here corrects none of that.
+It takes upright, square-pixelled SDR videos that start at zero, as the reference here corrects none of that.
 """
 
 import argparse
@@ -15,13 +15,10 @@ from ovpipe.pipeline import open_store
 
 
 def images_on_screen(path, times):
+    with av.open(str(path)) as container:  # In AVI with B-frames, PyAV's times are late and out of order.
+        starts = sorted(frame.time for frame in container.decode(video=0))
     with av.open(str(path)) as container:
-        rate = container.streams.video[0].average_rate
-        timeless = container.format.name == "avi"  # It stores no times, and PyAV's guesses are out of order.
-        frames = (
-            (number / rate if timeless else frame.time, frame)
-            for number, frame in enumerate(container.decode(video=0))
-        )
+        frames = zip((start - starts[0] for start in starts), container.decode(video=0), strict=True)
         shown, following = next(frames), next(frames, None)
         for time in times:
             while following is not None and following[0] <= time + 1e-6:
