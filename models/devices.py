@@ -12,13 +12,14 @@ from ovpipe.errors import InputError
 
 def list_gpus() -> list[str]:
     """torch's count alone includes GPUs whose driver is too old for it."""
-    return [f"cuda:{index}" for index in range(torch.cuda.device_count()) if torch.cuda.is_available()]
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    return [f"cuda:{index}" for index in range(count)]
 
 
 def choose_device(name: str | None = None) -> torch.device:
     """The named device, or else the first GPU, or else the CPU. Under torchrun, each rank has its own GPU."""
     if name is None:
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if list_gpus() else "cpu"
     if name == "cpu":
         return torch.device("cpu")
     gpus = list_gpus()
