@@ -48,6 +48,8 @@ class EncoderSpec(ABC):
     """The default rows a second."""
     window: int = 1
     frames_per_row: int = 1
+    lookahead: int = 0
+    """The frames after a window that the encoder also sees."""
     whole: bool = False
     """Whether the name asks for the whole frame, squashed, in place of the encoder's own centre crop."""
     fp8: bool = False

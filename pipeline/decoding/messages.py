@@ -29,6 +29,8 @@ class Sampling:
     window: int
     """Spans are cut only at multiples of this many samples."""
     framing: Framing
+    lookahead: int = 0
+    """The piece before a cut also gets this many samples after it."""
 
 
 @dataclass(frozen=True, slots=True)

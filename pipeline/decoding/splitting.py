@@ -41,5 +41,6 @@ def _cut(span: Span, duration: float, seconds: int) -> Iterator[Span]:
     times = range(math.ceil((span.begins + margin) / seconds) * seconds, math.ceil(ends - margin), seconds)
     cuts = {math.ceil((time - span.start) * rate / window) * window for time in times}
     inside = sorted(cut for cut in cuts if span.stop is None or cut < span.stop)
-    for first, stop in zip([span.first, *inside], [*inside, span.stop], strict=True):
+    stops = [cut + span.sampling.lookahead for cut in inside]
+    for first, stop in zip([span.first, *inside], [*stops, span.stop], strict=True):
         yield replace(span, first=first, stop=stop)

@@ -47,9 +47,10 @@ class Batcher:
         self._encoder = encoder
         self._meter = meter
         self._window, self._frames_per_row = encoder.spec.window, encoder.spec.frames_per_row
+        self._lookahead = encoder.spec.lookahead
         self._rows_per_window = self._window // self._frames_per_row
         self._leftovers: dict[tuple[int, int], Tensor] = {}
-        """Frames short of a window, by job and by the sample that comes next."""
+        """Frames short of a window and its lookahead, by job and by the sample that comes next."""
         self._waiting: deque[tuple[Segment, Tensor | None]] = deque()
         self._waiting_windows = 0
         self._last_launch = time.monotonic()
@@ -59,22 +60,24 @@ class Batcher:
         stop = first + len(pixels)
         if (leftover := self._leftovers.pop((key, first), None)) is not None:
             pixels = torch.cat([leftover, pixels])
-        first, whole = stop - len(pixels), len(pixels) // self._window * self._window
+        first = stop - len(pixels)
+        whole = max(0, len(pixels) - self._lookahead) // self._window * self._window
         if whole < len(pixels):
             self._leftovers[key, stop] = pixels[whole:]
         if whole:
-            self._queue(
-                Segment(key, first // self._frames_per_row, whole // self._frames_per_row), pixels[:whole]
-            )
+            self._queue(Segment(key, first // self._frames_per_row, whole // self._frames_per_row), pixels)
 
     def end(self, ended: Ended) -> None:
         """A video's last window is filled with its last frame, and rows of filling alone are dropped."""
         stop_row = -(-ended.stop // self._frames_per_row)
-        if (leftover := self._leftovers.pop((ended.key, ended.stop), None)) is not None:
+        # Before the video's end, all that is left is lookahead, whose rows the next span gives.
+        if ended.video_ended and (leftover := self._leftovers.pop((ended.key, ended.stop), None)) is not None:
             first_row = (ended.stop - len(leftover)) // self._frames_per_row
-            filling = leftover[-1:].expand(self._window - len(leftover), -1, -1, -1)
+            filling = leftover[-1:].expand(self._window + self._lookahead - len(leftover), -1, -1, -1)
             self._queue(Segment(ended.key, first_row, stop_row - first_row), torch.cat([leftover, filling]))
         self._waiting.append((Segment(ended.key, stop_row, 0, ended.video_ended, ended.finished), None))
+        if ended.finished:
+            self.forget(ended.key)
 
     def forget(self, key: int) -> None:
         self._leftovers = {place: pixels for place, pixels in self._leftovers.items() if place[0] != key}
@@ -88,8 +91,9 @@ class Batcher:
         yield from self._collect(keep=0 if flush else BATCHES_IN_FLIGHT)
 
     def _queue(self, segment: Segment, pixels: Tensor) -> None:
-        self._waiting.append((segment, pixels.unflatten(0, (-1, self._window))))
-        self._waiting_windows += len(pixels) // self._window
+        windows = pixels.unfold(0, self._window + self._lookahead, self._window).movedim(-1, 1)
+        self._waiting.append((segment, windows))
+        self._waiting_windows += len(windows)
 
     def _take(self) -> tuple[list[Segment], list[Tensor]]:
         segments, parts, room = [], [], self._encoder.batch_windows

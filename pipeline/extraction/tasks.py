@@ -19,7 +19,7 @@ MEASURING_SECONDS = 3
 def make_tasks(jobs: Sequence[tuple[Target, Job]]) -> list[Task]:
     """One task a file, with all of its windows for all encoders. A span's key is its job's position."""
     samplings = {
-        target: Sampling(target.rate, target.spec.window, target.spec.framing)
+        target: Sampling(target.rate, target.spec.window, target.spec.framing, target.spec.lookahead)
         for target in {target for target, _ in jobs}
     }
     spans: dict[tuple[str, float | None], list[Span]] = defaultdict(list)
@@ -37,7 +37,7 @@ def _spans(key: int, job: Job, sampling: Sampling, frames_per_row: int) -> Itera
         length = max(1, math.ceil((exact(end) - exact(start)) * exact(sampling.rate)))
     rows = sampling.window // frames_per_row
     for first_row, stop_row in job.gaps:
-        stop = None if stop_row is None else math.ceil(stop_row / rows) * sampling.window
+        stop = None if stop_row is None else math.ceil(stop_row / rows) * sampling.window + sampling.lookahead
         first = first_row // rows * sampling.window
         if length is not None:
             stop, first = min(stop or length, length), min(first, length)
