@@ -8,7 +8,7 @@ from pathlib import Path
 from ovpipe.errors import InputError
 from ovpipe.models.encoders import families
 from ovpipe.models.encoders.source import Source
-from ovpipe.models.encoders.spec import FP8_SUFFIX, WHOLE_SUFFIX, EncoderSpec
+from ovpipe.models.encoders.spec import FP8_SUFFIX, VIEWS, EncoderSpec
 
 
 def find_encoder(name: str, *, grid: int | None = None) -> EncoderSpec:
@@ -18,9 +18,10 @@ def find_encoder(name: str, *, grid: int | None = None) -> EncoderSpec:
     """
     if name.endswith(FP8_SUFFIX):
         return replace(find_encoder(name.removesuffix(FP8_SUFFIX), grid=grid), fp8=True)
-    if name.endswith(WHOLE_SUFFIX):
-        cropping = find_encoder(name.removesuffix(WHOLE_SUFFIX), grid=grid)
-        return replace(cropping, whole=True, framing=replace(cropping.framing, shortest_edge=None))
+    for view, changes in VIEWS.items():
+        if name.endswith(view):
+            cropping = find_encoder(name.removesuffix(view), grid=grid)
+            return replace(cropping, view=view, framing=replace(cropping.framing, **changes))
     known: list[type[EncoderSpec]] = [
         importlib.import_module(f"{families.__name__}.{module.name}").FAMILY
         for module in pkgutil.iter_modules(families.__path__)

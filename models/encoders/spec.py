@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from ovpipe.models.encoders.fused import FusedTransformer
 
 WHOLE_SUFFIX, FP8_SUFFIX = "+whole", "+fp8"
+VIEWS: dict[str, dict[str, Any]] = {
+    WHOLE_SUFFIX: {"shortest_edge": None},
+    "+start": {"margin": "start"},
+    "+end": {"margin": "end"},
+}
+"""How a suffix changes the centre crop: to the whole frame, squashed, or to the square at one end of it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +30,8 @@ class Framing:
     shortest_edge: int | None
     """None squashes the whole frame into the square."""
     interpolation: Literal["area", "bilinear", "bicubic"]
-    margin: Literal["round", "floor"]
-    """How an odd margin is halved: torchvision rounds, transformers floors."""
+    margin: Literal["round", "floor", "start", "end"]
+    """How an odd margin is halved: torchvision rounds, transformers floors. Or the crop lies at one end."""
     mean: tuple[float, ...]
     """Of each channel, on a scale of 0 to 1, as is `std`."""
     std: tuple[float, ...]
@@ -50,14 +56,14 @@ class EncoderSpec(ABC):
     frames_per_row: int = 1
     lookahead: int = 0
     """The frames after a window that the encoder also sees."""
-    whole: bool = False
-    """Whether the name asks for the whole frame, squashed, in place of the encoder's own centre crop."""
+    view: str = ""
+    """The suffix of the name that is one of `VIEWS`, if it has one."""
     fp8: bool = False
     """Whether the name is that of a feature set made in 8-bit floats. Its new rows take the usual route."""
 
     @property
     def name(self) -> str:
-        return self.source.name + WHOLE_SUFFIX * self.whole + FP8_SUFFIX * self.fp8
+        return self.source.name + self.view + FP8_SUFFIX * self.fp8
 
     @property
     def family(self) -> str:

@@ -51,8 +51,9 @@ class Geometry:
             size = (
                 (edge, int(edge * height / width)) if width <= height else (int(edge * width / height), edge)
             )
-        halve = round if framing.margin == "round" else int
-        return size, (halve((size[0] - framing.size) / 2), halve((size[1] - framing.size) / 2))
+        share = {"start": 0, "end": 1}.get(framing.margin, 0.5)
+        left, top = (share * (length - framing.size) for length in size)
+        return size, (round(left), round(top)) if framing.margin == "round" else (int(left), int(top))
 
     def height_first(self, framing: Framing) -> bool:
         """Each pass of a resize rounds, so their order matters. This is the order of Pillow 13."""

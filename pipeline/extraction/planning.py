@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ovpipe.pipeline.datasets import Dataset, Video
 from ovpipe.pipeline.extraction.jobs import Job, Target
-from ovpipe.pipeline.extraction.remembering import Footage, Memory
+from ovpipe.pipeline.extraction.remembering import Excerpt, Memory
 from ovpipe.pipeline.garbage import without_collecting
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.storage.index import read_index
@@ -73,7 +73,7 @@ def take_from_cache(plan: Plan, target: Target) -> None:
     memory = Memory(target, store=None, cache=True)
     with Writer(plan.folder) as writer:
         for origin, job in list(plan.work.items()):
-            recalled, wanted = memory.recall(Footage(job.path, job.video.window, job.video.frame_rate), {})
+            recalled, wanted = memory.recall(Excerpt(job.path, job.video.window, job.video.frame_rate), {})
             rows = recalled.known.cut(wanted, target.feature_set.fps)
             # A run names the damage that it finds, so a damaged video is decoded again.
             if len(rows.times) and not rows.damaged and not recalled.known.gaps([wanted]):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from ovpipe.pipeline.datasets.records import Video
 from ovpipe.pipeline.extraction.jobs import Failure, Job, Target
 from ovpipe.pipeline.extraction.patchwork import Patchwork, RowRange
-from ovpipe.pipeline.extraction.remembering import Footage, Keeper, Memory, Recalled
+from ovpipe.pipeline.extraction.remembering import Excerpt, Keeper, Memory, Recalled
 from ovpipe.pipeline.storage.rows import Rows, describe_damage, join_stretches
 
 if TYPE_CHECKING:
@@ -48,26 +48,26 @@ class Question:
 
 def ask(memories: Sequence[Memory], path: str, videos: Sequence[Video]) -> Iterator[Question]:
     """About one file, or windows of it."""
-    earlier: dict[Memory, dict[Footage, Recalled]] = defaultdict(dict)
+    earlier: dict[Memory, dict[Excerpt, Recalled]] = defaultdict(dict)
     path = str(Path(path).absolute())  # Decoders outlive a change of the working folder.
     for video in videos:
-        footage = Footage(path, video.window, video.frame_rate)
-        yield Question(video, [memory.recall(footage, earlier[memory]) for memory in memories])
+        excerpt = Excerpt(path, video.window, video.frame_rate)
+        yield Question(video, [memory.recall(excerpt, earlier[memory]) for memory in memories])
 
 
 @dataclass
 class _Repair:
-    """The encoding of the rows that some footage lacks."""
+    """The encoding of the rows that an excerpt lacks."""
 
     recalled: Recalled
     questions: list[Question]
     parts: list[Patchwork] = field(default_factory=list)
 
     def job(self) -> tuple[Target, Job]:
-        recalled, footage = self.recalled, self.recalled.footage
+        recalled, excerpt = self.recalled, self.recalled.excerpt
         gaps = recalled.known.gaps(question.lacking[recalled] for question in self.questions)
-        video = replace(self.questions[0].video, window=footage.window)
-        return recalled.memory.target, Job(video, footage.path, gaps)
+        video = replace(self.questions[0].video, window=excerpt.window)
+        return recalled.memory.target, Job(video, excerpt.path, gaps)
 
     def finish(self, keeper: Keeper, cause: str | None = None) -> Iterator[tuple[Video, Answer]]:
         """Give the answers that waited for nothing else."""

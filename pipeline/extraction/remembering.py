@@ -21,7 +21,7 @@ ROUNDING = 1e-6  # Of a row.
 MOST_WAITING = 64  # Videos whose rows are held until they are cached.
 
 
-class Footage(NamedTuple):
+class Excerpt(NamedTuple):
     """What is decoded to make a video's rows."""
 
     path: str
@@ -31,10 +31,10 @@ class Footage(NamedTuple):
 
 @dataclass(eq=False)
 class Recalled:
-    """What is known of some footage's rows."""
+    """What is known of an excerpt's rows."""
 
     memory: "Memory"
-    footage: Footage
+    excerpt: Excerpt
     known: Patchwork
     stamp: str | None = None
     """That of its file, from before the rows were looked for. None if they are not for the cache."""
@@ -51,24 +51,24 @@ class Memory:
         limit = cache_limit() if cache else 0
         self._cache = LimitedCache(user_cache() / "rows", limit) if limit else None
 
-    def recall(self, footage: Footage, earlier: dict[Footage, Recalled]) -> tuple[Recalled, RowRange]:
+    def recall(self, excerpt: Excerpt, earlier: dict[Excerpt, Recalled]) -> tuple[Recalled, RowRange]:
         """Where the rows are or will be. `earlier` gathers the answers, for a file's windows to share."""
-        in_part = footage.window is not None
-        if part := self._part_of_whole(footage.window):
-            if stored := self._from_store(footage):
+        in_part = excerpt.window is not None
+        if part := self._part_of_whole(excerpt.window):
+            if stored := self._from_store(excerpt):
                 return stored, (0, None)
-            footage = footage._replace(window=None)
-        if footage not in earlier:
-            earlier[footage] = self._from_store(footage) or self._from_cache(footage, in_part)
-        earlier[footage].in_part &= in_part
-        return earlier[footage], part or (0, None)
+            excerpt = excerpt._replace(window=None)
+        if excerpt not in earlier:
+            earlier[excerpt] = self._from_store(excerpt) or self._from_cache(excerpt, in_part)
+        earlier[excerpt].in_part &= in_part
+        return earlier[excerpt], part or (0, None)
 
     def keep(self, recalled: Recalled, content: bytes) -> None:
         """Not if the file changed while it was decoded, since the rows may then be of either content."""
         if not self._cache or not recalled.stamp:
             return
-        key = self._key(recalled.footage, recalled.in_part, self._cache)
-        if key and recalled.stamp == stamp(*recalled.footage):
+        key = self._key(recalled.excerpt, recalled.in_part, self._cache)
+        if key and recalled.stamp == stamp(*recalled.excerpt):
             self._cache.write(key, content)
             self._cache.write(self._size_key(recalled.stamp), b"")
 
@@ -81,30 +81,30 @@ class Memory:
             return None
         return round(first), max(round(first) + 1, math.ceil(stop - ROUNDING))
 
-    def _from_store(self, footage: Footage) -> Recalled | None:
-        rows = self._finder.find(*footage) if self._finder else None
-        return Recalled(self, footage, Patchwork.of(rows)) if rows else None
+    def _from_store(self, excerpt: Excerpt) -> Recalled | None:
+        rows = self._finder.find(*excerpt) if self._finder else None
+        return Recalled(self, excerpt, Patchwork.of(rows)) if rows else None
 
-    def _from_cache(self, footage: Footage, in_part: bool) -> Recalled:
+    def _from_cache(self, excerpt: Excerpt, in_part: bool) -> Recalled:
         """Only a file with the size of a cached one is read, so new files go straight to the decoders."""
-        before, known = stamp(*footage) if self._cache else None, None
+        before, known = stamp(*excerpt) if self._cache else None, None
         if self._cache and before and self._cache.read(self._size_key(before)) is not None:
-            key = self._key(footage, in_part, self._cache)
+            key = self._key(excerpt, in_part, self._cache)
             if key and (content := self._cache.read(key)):
                 known = Patchwork.from_bytes(content)
-        return Recalled(self, footage, known or Patchwork.empty(self.target.feature_set), before, in_part)
+        return Recalled(self, excerpt, known or Patchwork.empty(self.target.feature_set), before, in_part)
 
     def _size_key(self, stamp: str) -> object:
         """An empty entry under it says that a file of this size has been cached."""
         return self.target.feature_set.name, outline_of(stamp)
 
-    def _key(self, footage: Footage, in_part: bool, cache: LimitedCache) -> object:
+    def _key(self, excerpt: Excerpt, in_part: bool, cache: LimitedCache) -> object:
         """None if the file cannot be read. The decoder then names the cause."""
         try:
-            content = _name_content(footage.path, in_part, cache)
+            content = _name_content(excerpt.path, in_part, cache)
         except (OSError, InputError):
             return None
-        numbers = [float(number) for number in (*(footage.window or ()), footage.frame_rate or 0)]
+        numbers = [float(number) for number in (*(excerpt.window or ()), excerpt.frame_rate or 0)]
         return self.target.feature_set.name, content, numbers
 
 
