@@ -20,7 +20,7 @@ WINDOW_SECONDS = 10 + 2 / 30
 WINDOW_SPACING_SECONDS = 37
 # These settings make encoding quick, and keep each encoder's default way of referring to frames.
 ENCODER_OPTIONS = {
-    "libx264": {"preset": "veryfast", "bf": "3"},
+    "libx264": {"preset": "veryfast", "bf": "3", "refs": "3"},
     "libvpx-vp9": {"cpu-used": "5", "row-mt": "1"},
 }
 

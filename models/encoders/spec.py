@@ -29,7 +29,8 @@ class Framing:
     size: int
     shortest_edge: int | None
     """None squashes the whole frame into the square."""
-    interpolation: Literal["area", "bilinear", "bicubic"]
+    interpolation: Literal["area", "grey area", "bilinear", "bicubic"]
+    """The first two average the whole frame quickly, to about a level. `grey area` may drop its colour."""
     margin: Literal["round", "floor", "start", "end"]
     """How an odd margin is halved: torchvision rounds, transformers floors. Or the crop lies at one end."""
     mean: tuple[float, ...]

@@ -49,9 +49,10 @@ def _frame_rate(path: str) -> float | None:
         return None
     import av
 
-    options: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
+    from ovpipe.pipeline.datasets.pyav import OPEN_OPTIONS
+
     try:
-        with av.open(path, **options) as container:
+        with av.open(path, **OPEN_OPTIONS) as container:
             stream: Any = container.streams.best("video")
             # A file that counts its frames has a true average, which suits a varying rate too.
             rate = stream and ((stream.frames and stream.average_rate) or stream.guessed_rate)

@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from fractions import Fraction
 from itertools import dropwhile
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import av
 from av.stream import Discard, Disposition
 
 from ovpipe.errors import InputError
+from ovpipe.pipeline.datasets.pyav import OPEN_OPTIONS
 from ovpipe.pipeline.decoding.aperture import stated_crop
 from ovpipe.pipeline.decoding.geometry import Orientation
 from ovpipe.pipeline.decoding.packets import QUIET_DEMUXERS, demux
@@ -25,8 +26,6 @@ DECODE_ORDER_ONLY = {"avi", "asf"}  # Their presentation times are FFmpeg's gues
 CROPPABLE = {"mov", "matroska"}
 SPLICEABLE = {"mpeg", "mpegts"}
 FALLBACK_RATE = Fraction(25)
-# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
-OPEN_OPTIONS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 
 
 class DecodeError(InputError):

@@ -29,6 +29,10 @@ class Orientation(NamedTuple):
         (a, b, _), (c, d, _) = np.frombuffer(matrix, np.int32, 6).reshape(2, 3).tolist()
         return cls(b < 0, c < 0, True) if abs(b) > abs(a) else cls(a < 0, d < 0, False)
 
+    def upright(self, pixels: np.ndarray) -> np.ndarray:
+        flipped = pixels[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
+        return flipped.swapaxes(0, 1) if self.transpose else flipped
+
 
 @dataclass(frozen=True, slots=True)
 class Geometry:
@@ -68,16 +72,10 @@ class Geometry:
             return down, across, self.height_first(framing)
         return across, down, not self.height_first(framing)
 
-    def upright(self, image: Image.Image) -> Image.Image:
-        steps = Image.Transpose.FLIP_LEFT_RIGHT, Image.Transpose.FLIP_TOP_BOTTOM, Image.Transpose.TRANSPOSE
-        for wanted, step in zip(self.orientation, steps, strict=True):
-            image = image.transpose(step) if wanted else image
-        return image
-
     def frame(self, rgb: np.ndarray, framing: Framing) -> np.ndarray:
         """The plain path to an encoder's input, which defines the right pixels."""
         size, (left, top) = self.fit(framing)
-        image = self.upright(Image.fromarray(rgb))
+        image = Image.fromarray(self.orientation.upright(rgb))
         halfway = (image.width, size[1]) if self.height_first(framing) else (size[0], image.height)
         for step in (halfway, size):
             image = image.resize(step, FILTERS[framing.interpolation])

@@ -17,6 +17,7 @@ from ovpipe.pipeline.decoding.scaling import scale
 
 Layout = Literal["yuv420p", "nv12", "rgb24", "framed"]
 PLANAR: dict[str, Layout] = {"yuv420p": "yuv420p", "yuvj420p": "yuv420p", "nv12": "nv12"}
+AVERAGED_AS = {"area": "rgb24", "grey area": "gray"}
 
 BT601, BT709 = (0.299, 0.114), (0.2126, 0.0722)
 MATRICES = {1: BT709, 2: BT601, 5: BT601, 6: BT601}
@@ -61,7 +62,7 @@ class Converter:
     def for_display(self, shown: Shown) -> np.ndarray:
         geometry = shown.geometry
         width, height = geometry.display_size()
-        image = geometry.upright(Image.fromarray(self.rgb(shown.frame)))
+        image = Image.fromarray(geometry.orientation.upright(self.rgb(shown.frame)))
         return np.asarray(image.resize((round(width), round(height))))
 
     def choose_format(self, shown: Shown, framing: Framing, most_bytes: int) -> PixelFormat:
@@ -78,7 +79,7 @@ class Converter:
             chosen = PixelFormat(layout, geometry, frame.colorspace, full_range)
         else:
             chosen = PixelFormat("rgb24", geometry)
-        if chosen.nbytes <= most_bytes and framing.interpolation != "area":
+        if chosen.nbytes <= most_bytes and framing.interpolation not in AVERAGED_AS:
             return chosen
         return PixelFormat("framed", Geometry(framing.size, framing.size))
 
@@ -93,19 +94,23 @@ class Converter:
             return
         if pixel_format.layout == "rgb24":
             rgb = self.rgb(shown.frame)
-        elif framing.interpolation == "area":
-            rgb = self._squashed(shown, framing.size)
+        elif framing.interpolation in AVERAGED_AS:
+            rgb = self._squashed(shown, framing)
         else:
             rgb = scale(self.rgb(shown.frame), shown.geometry, framing)
-        out.reshape(rgb.shape)[:] = rgb
+        out.reshape(*rgb.shape[:2], 3)[:] = rgb
 
-    def _squashed(self, shown: Shown, side: int) -> np.ndarray:
+    def _squashed(self, shown: Shown, framing: Framing) -> np.ndarray:
         """Converted and averaged in one step, for encoders that do not mind a grey level."""
-        frame = shown.frame
+        frame, side = shown.frame, framing.size
         if frame.colorspace in ORDINARY:
-            frame = self._squasher.reformat(frame, side, side, "rgb24", interpolation="AREA", threads=1)
-        image = Image.fromarray(self.rgb(frame)).resize((side, side), Image.Resampling.BOX)
-        return np.asarray(shown.geometry.upright(image))
+            layout = "rgb24" if frame.color_trc in (PQ, HLG) else AVERAGED_AS[framing.interpolation]
+            frame = self._squasher.reformat(frame, side, side, layout, interpolation="AREA", threads=1)
+        if frame is not shown.frame and frame.format.name == "gray":
+            small = frame.to_ndarray()[..., None]
+        else:
+            small = np.asarray(Image.fromarray(self.rgb(frame)).resize((side, side), Image.Resampling.BOX))
+        return shown.geometry.orientation.upright(small)
 
 
 def unpack(packed: np.ndarray, pixel_format: PixelFormat) -> np.ndarray:

@@ -24,7 +24,7 @@ def scale(rgb: np.ndarray, geometry: Geometry, framing: Framing) -> np.ndarray:
     """`Geometry.frame`, computed only for the pixels that survive the crop, and turned upright last."""
     if not HAS_VECTOR_RESIZER:
         return geometry.frame(rgb, framing)
-    flip_x, flip_y, transpose = geometry.orientation
+    flip_x, flip_y, _ = geometry.orientation
     along_x, along_y, x_first = geometry.stored_axes(framing)
     passes = [(X_AXIS, flip_x, *along_x), (Y_AXIS, flip_y, *along_y)]
     for axis, flip, resized, offset in passes if x_first else passes[::-1]:
@@ -32,8 +32,7 @@ def scale(rgb: np.ndarray, geometry: Geometry, framing: Framing) -> np.ndarray:
         start, end = (edge * rgb.shape[axis] / resized for edge in (first, first + framing.size))
         strips = np.array_split(rgb, -(-rgb.size // STRIP_BYTES), 1 - axis)
         rgb = np.concatenate([_resize(strip, axis, start, end, framing) for strip in strips], 1 - axis)
-    rgb = rgb[:: -1 if flip_y else 1, :: -1 if flip_x else 1]
-    return rgb.swapaxes(0, 1) if transpose else rgb
+    return geometry.orientation.upright(rgb)
 
 
 def _resize(rgb: np.ndarray, axis: int, start: float, end: float, framing: Framing) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The workers' resize, against Pillow."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from footage import write_numbered
@@ -55,11 +57,14 @@ def test_without_the_library_pillow_does_the_work(monkeypatch):
 
 
 @pytest.mark.parametrize("degrees", [0, 90])
-def test_area_averaging_is_upright_and_near_pillows(tmp_path, degrees):
-    framing = Framing(size=16, shortest_edge=None, interpolation="area", margin="round", mean=(), std=())
+@pytest.mark.parametrize("kind", ["area", "grey area"])
+def test_area_averaging_is_upright_and_near_pillows(tmp_path, kind, degrees):
+    framing = Framing(size=16, shortest_edge=None, interpolation=kind, margin="round", mean=(), std=())
     with VideoFile(str(write_numbered(tmp_path / "clip.mp4", 8, degrees=degrees))) as file:
         shown = next(Sampler().sample(file, Clock(file, 30), 7))
     converter, packed = Converter(), np.empty((16, 16, 3), np.uint8)
     converter.pack(shown, converter.choose_format(shown, framing, 1 << 20), framing, packed)
-    expected = shown.geometry.frame(converter.rgb(shown.frame), framing)
+    expected = shown.geometry.frame(converter.rgb(shown.frame), replace(framing, interpolation="area"))
+    if kind == "grey area":
+        expected = (expected @ [0.299, 0.587, 0.114])[..., None]
     assert np.abs(packed.astype(int) - expected).mean() < 4
