@@ -61,13 +61,17 @@ class FusedTransformer(nn.Module):
         self.class_block = blocks[-1] if class_token_only else None
 
     def forward(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self.read(self.run_blocks(inputs, mask))
+
+    def run_blocks(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         tokens = self.embed(inputs)
         residual = torch.zeros_like(tokens)
         for block in self.blocks:
             tokens, residual = block(tokens, residual, mask)
-        if self.class_block:
-            tokens, residual = self.class_block.first_token(tokens, residual)
-        return self.readout(self.norm(tokens + residual))
+        return tokens + residual
+
+    def read(self, tokens: Tensor) -> Tensor:
+        return self.readout(self.norm(self.class_block.first_token(tokens) if self.class_block else tokens))
 
     @property
     def tokens(self) -> int:
@@ -80,20 +84,18 @@ class FusedTransformer(nn.Module):
         other._modules = {**self._modules, "blocks": nn.ModuleList(blocks)}
         return other
 
-    def lowered(self, dtype: torch.dtype) -> Self:
-        return self.with_blocks(block.lowered(dtype) for block in self.blocks)
-
     def in_fp16(self) -> Self:
         """A copy."""
         return deepcopy(self.with_blocks(block.with_silu() for block in self.blocks)).half()
 
     def survey(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The rows, and (windows, 2, channels): the mean and mean square of every linear layer's inputs."""
-        moments: list[Tensor] = []
+        """The rows, and (windows, channels): the variance of every linear layer's inputs over the tokens."""
+        variances: list[Tensor] = []
         watched = self.with_blocks(
-            block.with_linears([_Watched(layer, moments) for layer in block.linears]) for block in self.blocks
+            block.with_linears([_Watched(layer, variances) for layer in block.linears])
+            for block in self.blocks
         )
-        return watched(inputs), torch.cat([torch.empty(len(inputs), 2, 0), *moments], dim=2)
+        return watched(inputs), torch.cat([torch.empty(len(inputs), 0), *variances], dim=1)
 
     def compile_blocks(self) -> Self:
         """A copy. The blocks share their code, so this compiles one block instead of the whole model."""
@@ -104,18 +106,16 @@ class FusedTransformer(nn.Module):
 
 
 class _Watched(nn.Module):
-    def __init__(self, layer: Linear, moments: list[Tensor]) -> None:
+    def __init__(self, layer: Linear, variances: list[Tensor]) -> None:
         super().__init__()
-        self.layer, self.moments = layer, moments
+        self.layer, self.variances = layer, variances
 
     def forward(self, tokens: Tensor) -> Tensor:
         # A few tokens are thousands of times the size of the rest. Each counts no more than a usual one.
         energy = tokens.square().sum(dim=2)
-        shares = (energy.median(dim=1, keepdim=True).values / energy.clamp(min=1e-20)).clamp(1e-20, 1)[
-            :, None
-        ]
-        shares /= shares.sum(dim=2, keepdim=True)
-        self.moments.append(torch.cat([shares @ tokens, shares @ tokens.square()], dim=1).cpu())
+        shares = (energy.median(dim=1, keepdim=True).values / energy.clamp(min=1e-20)).clamp(1e-20, 1)
+        shares = (shares / shares.sum(dim=1, keepdim=True))[:, None]
+        self.variances.append((shares @ (tokens - shares @ tokens).square())[:, 0].cpu())
         return self.layer(tokens)
 
 

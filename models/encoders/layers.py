@@ -66,10 +66,10 @@ class Block(nn.Module):
         tokens = tokens + residual
         return self._mix(tokens, attend(self.qkv(self.attention_norm(tokens)), self.heads, mask))
 
-    def first_token(self, tokens: Tensor, residual: Tensor) -> tuple[Tensor, Tensor]:
+    def first_token(self, tokens: Tensor) -> Tensor:
         """`forward` for the class token alone, which is all that a last block needs."""
-        tokens = tokens + residual
-        return self._mix(tokens[:, :1], attend_once(self.attention_norm(tokens), self.linears[0], self.heads))
+        attended = attend_once(self.attention_norm(tokens), self.linears[0], self.heads)
+        return torch.add(*self._mix(tokens[:, :1], attended))
 
     def _mix(self, tokens: Tensor, attended: Tensor) -> tuple[Tensor, Tensor]:
         tokens = tokens + self.out(attended)

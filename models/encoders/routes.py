@@ -12,10 +12,11 @@ from torch import Tensor, nn
 
 from ovpipe.models.devices import HAS_ONEDNN, multiplies_bfloat16
 from ovpipe.models.encoders.fused import FusedTransformer
-from ovpipe.models.encoders.onednn import pairs_saturate
+from ovpipe.models.encoders.int8.onednn import pairs_saturate
 
-# The promise is 0.999, and real inputs stray further than the probes: up to five times as far in 8 bits.
-MIN_COSINE, MIN_INT8_COSINE = 0.9997, 0.9998
+# The promise is 0.999, and real inputs stray further than the probes.
+MIN_COSINE, MIN_MEDIAN_INT8_COSINE = 0.9997, 0.9999
+FEWEST_INT8_TOKENS = 100  # The errors of fewer cancel too little: ViT-B/32 misreads some captions.
 
 logger = logging.getLogger(__name__)
 
@@ -24,45 +25,52 @@ class Route(NamedTuple):
     name: str
     build: Callable[[], nn.Module]
     input_dtype: torch.dtype = torch.float32
-    min_cosine: float = MIN_COSINE
-    for_faint: nn.Module | None = None
-    """A more exact model, for frames of little contrast. In those, rounding errors add up."""
+    careful: Callable[[], nn.Module] | None = None
+    """Gives a more exact model, for the windows that this route may get wrong."""
+
+    @property
+    def is_int8(self) -> bool:
+        return "int8" in self.name
 
 
-def fast_routes(model: nn.Module, device: torch.device, moments: Tensor | None) -> Iterator[Route]:
-    """`moments` come from the model's survey. On a GPU, 8 bits measured no faster than fp16."""
+def fast_routes(model: nn.Module, device: torch.device, variances: Tensor | None) -> Iterator[Route]:
+    """`variances` come from the model's survey. On a GPU, 8 bits measured no faster than fp16."""
     if device.type == "cpu" and isinstance(model, FusedTransformer):
-        yield from _fused_on_cpu(model, moments, bfloat16=multiplies_bfloat16(device))
+        yield from _fused_on_cpu(model, variances, bfloat16=multiplies_bfloat16(device))
     elif device.type == "cpu":
         if multiplies_bfloat16(device):
-            yield Route("bf16", lambda: deepcopy(model).bfloat16(), torch.bfloat16, for_faint=model)
+            yield Route("bf16", lambda: deepcopy(model).bfloat16(), torch.bfloat16, lambda: model)
     elif isinstance(model, FusedTransformer):
         yield Route("fused fp16", model.in_fp16)
     else:
         yield Route("fp16", lambda: deepcopy(model).half(), torch.float16)
 
 
-def _fused_on_cpu(model: FusedTransformer, moments: Tensor | None, *, bfloat16: bool) -> Iterator[Route]:
+def _fused_on_cpu(model: FusedTransformer, variances: Tensor | None, *, bfloat16: bool) -> Iterator[Route]:
     """Rounding does most harm in the first blocks, so each route keeps more of them exact than the last."""
-    lowered = model.lowered(torch.bfloat16) if bfloat16 else model
-    careful = model.with_blocks([*model.blocks[:1], *lowered.blocks[1:]])
+
+    @cache
+    def floats() -> FusedTransformer:
+        later = (block.lowered(torch.bfloat16) if bfloat16 else block for block in model.blocks[1:])
+        return model.with_blocks([*model.blocks[:1], *later])
 
     @cache
     def whole() -> FusedTransformer:
-        from ovpipe.models.encoders.int8 import in_int8  # Only these routes need Numba.
+        from ovpipe.models.encoders.int8.block import in_int8  # Only these routes need Numba.
 
-        return in_int8(model, lowered, cast(Tensor, moments))
+        return in_int8(model, cast(Tensor, variances), bfloat16=bfloat16)
 
     def partly() -> FusedTransformer:
         third = math.ceil(len(model.blocks) / 3)
-        return model.with_blocks([*lowered.blocks[:third], *whole().blocks[third:]])
+        return model.with_blocks([*floats().blocks[:third], *whole().blocks[third:]])
 
-    if HAS_ONEDNN and moments is not None:
-        if not pairs_saturate():  # Such a CPU needs coarser weights, which leave too little room.
-            yield Route("int8", whole, min_cosine=MIN_INT8_COSINE, for_faint=careful)
-        yield Route("partly int8", partly, min_cosine=MIN_INT8_COSINE, for_faint=careful)
+    if HAS_ONEDNN and variances is not None:
+        # A CPU whose products saturate needs coarser weights, which leave too little room.
+        if not pairs_saturate() and model.tokens >= FEWEST_INT8_TOKENS:
+            yield Route("int8", whole, careful=floats)
+        yield Route("partly int8", partly, careful=floats)
     if bfloat16:
-        yield Route("fused bf16", lambda: careful)
+        yield Route("fused bf16", floats)
 
 
 def first_that_agrees(
@@ -72,13 +80,18 @@ def first_that_agrees(
         try:
             model = route.build()
             rows = run_probes(route, model).float().cpu()
-            cosine = float(torch.cosine_similarity(rows, expected, dim=-1).min())
+            cosines = torch.cosine_similarity(rows, expected, dim=-1)
         except Exception as error:  # A compiler or a driver can fail in any way, and the run needs neither.
-            reason = str(error).strip().partition("\n")[0] or type(error).__name__
-            logger.warning("The encoder does not use %s, which failed: %s", route.name, reason)
+            logger.warning("The encoder does not use %s, which failed: %s", route.name, first_line(error))
             continue
-        if cosine >= route.min_cosine:
+        worst = float(cosines.min())
+        if worst >= MIN_COSINE and (not route.is_int8 or cosines.median() >= MIN_MEDIAN_INT8_COSINE):
             return route, model
-        if "int8" not in route.name:  # Many models are too sensitive for 8 bits, which is no news.
-            logger.warning("The encoder does not use %s, whose cosine to fp32 is %.4f.", route.name, cosine)
+        if not route.is_int8:  # Many models are too sensitive for 8 bits, which is no news.
+            logger.warning("The encoder does not use %s, whose cosine to fp32 is %.4f.", route.name, worst)
     return None
+
+
+def first_line(error: Exception) -> str:
+    """A compiler's errors run to pages."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

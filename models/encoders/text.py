@@ -77,7 +77,7 @@ class TextEncoder:
         probes = self._tokenize(PROBES, self._limit)
         expected = tower(probes)
         model = tower.model.to(self._device)
-        moments = None if tower.causal else model.survey(tower.pack(probes)[0])[1].mean(dim=0)
-        routes = fast_routes(model, self._device, moments)  # A causal tower is quick enough without int8.
+        variances = None if tower.causal else model.survey(tower.pack(probes)[0])[1].mean(dim=0)
+        routes = fast_routes(model, self._device, variances)  # A causal tower is quick enough without int8.
         chosen = first_that_agrees(routes, lambda _, model: tower.on(model)(probes), expected)
         return tower.on(chosen[1]) if chosen else tower

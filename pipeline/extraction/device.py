@@ -16,7 +16,7 @@ from ovpipe.pipeline.decoding.messages import SLOT_BYTES
 from ovpipe.pipeline.decoding.nvdec import MIN_PIXELS
 from ovpipe.pipeline.decoding.pool import DecoderPool
 from ovpipe.pipeline.extraction.batching import Batcher, Segment
-from ovpipe.pipeline.extraction.encoding import Encoder
+from ovpipe.pipeline.extraction.encoding import Encoder, model_identity
 from ovpipe.pipeline.extraction.jobs import Machine, Target
 from ovpipe.pipeline.extraction.meter import Meter
 from ovpipe.pipeline.extraction.preprocessing import Preprocessor
@@ -30,10 +30,12 @@ class Loaded:
     """An encoder on a device, with the resizing that suits it."""
 
     def __init__(self, spec: EncoderSpec, device: torch.device) -> None:
-        self.encoder = Encoder(spec, device)
+        key = model_identity(spec), device
+        self.encoder = _encoders[key] = _encoders.get(key) or Encoder(spec, device)
         self.preprocess = Preprocessor(spec.framing, device)
 
 
+_encoders: WeakValueDictionary[tuple[str, torch.device], Encoder] = WeakValueDictionary()
 _loaded: WeakValueDictionary[tuple[FeatureSet, torch.device], Loaded] = WeakValueDictionary()
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar, cast
 
@@ -19,6 +20,7 @@ from torch import Tensor, nn
 
 from ovpipe.errors import InputError
 from ovpipe.models.encoders import EncoderSpec
+from ovpipe.models.encoders.doubts import are_faint, rows_and_sways
 from ovpipe.models.encoders.fused import FusedTransformer
 from ovpipe.models.encoders.probes import probe_windows
 from ovpipe.models.encoders.routes import Route, fast_routes, first_that_agrees
@@ -29,7 +31,6 @@ from ovpipe.pipeline.storage.cache import LimitedCache, cache_limit, user_cache
 STEP_FRAMES = {"cpu": 8, "mps": 32, "cuda": 128}
 CPU_STEP_TOKENS = 800  # More would leave the CPU's cache.
 STEP_FRAMES_A_GIGABYTE = 32
-FAINT_BELOW_LEVELS = 16  # The deviation of a frame's liveliest colour.
 
 T = TypeVar("T")
 
@@ -54,8 +55,8 @@ class Encoder:
         self._may_compile = bool(self._exact.state_dict())
         if self._may_compile:  # An encoder with no weights has nothing to speed up.
             self._probes = torch.from_numpy(probe_windows(spec.framing.size, spec.window))
-            self._expected, moments = self._survey()
-            self._take_first(fast_routes(self._exact, device, moments))
+            self._expected, variances = self._survey()
+            self._take_first(fast_routes(self._exact, device, variances))
 
     @property
     def description(self) -> str:
@@ -63,7 +64,7 @@ class Encoder:
 
     def compile_soon(self) -> None:
         """Compile, unless that has been tried. On a CPU the 8-bit route has nothing to gain from it."""
-        if self._may_compile and "int8" not in self.description:
+        if self._may_compile and not self._route.is_int8:
             self._may_compile = False
             logger.info("Compiling the encoder.")
             self._take_first(
@@ -115,14 +116,20 @@ class Encoder:
     def _run(self, route: Route, model: nn.Module, step: Tensor) -> Tensor:
         filling = step[-1:].expand(self._step - len(step), *step.shape[1:])
         inputs = self._normalise(torch.cat([step, filling]) if len(filling) else step)
-        if route.for_faint is None:
+        if route.careful is None:
             return self._encode(model, inputs.to(route.input_dtype))[: len(step) * self._rows_a_window]
-        faint = (step[..., ::4, ::4].float().std(dim=(1, 3, 4)).amax(dim=1) < FAINT_BELOW_LEVELS).tolist()
-        usual = () if all(faint) else self._encode(model, inputs.to(route.input_dtype)).chunk(self._step)
+        doubts = are_faint(step)
+        if not doubts.all():
+            if isinstance(model, FusedTransformer) and model.class_block:
+                rows, sways = rows_and_sways(model, inputs)
+                doubts |= sways[: len(step)]
+            else:
+                rows = self._encode(model, inputs.to(route.input_dtype))
+            windows = rows.float().chunk(self._step)
         return torch.cat(
             [
-                self._encode(route.for_faint, inputs[[n]]) if is_faint else usual[n].float()
-                for n, is_faint in enumerate(faint)
+                self._encode(route.careful(), inputs[[number]]) if doubted else windows[number]
+                for number, doubted in enumerate(doubts.tolist())
             ]
         )
 
@@ -133,12 +140,12 @@ class Encoder:
         return model(inputs) if isinstance(model, FusedTransformer) else self.spec.encode(model, inputs)
 
     def _survey(self) -> tuple[Tensor, Tensor]:
-        """The probes' rows in fp32, and the moments of each layer's inputs. Both are kept for later runs."""
+        """The probes' rows in fp32, and the variances of the layers' inputs, kept for later runs."""
         cache = LimitedCache(user_cache() / "surveys", cache_limit())
-        key = FeatureSet.of(self.spec).name, hashlib.sha256(self._probes.numpy().tobytes()).hexdigest()
+        key = "variances", model_identity(self.spec), hashlib.sha256(self._probes.numpy().data).hexdigest()
         with suppress(safetensors.SafetensorError):
             found = safetensors.torch.load(cache.read(key) or b"")
-            return found["rows"], found["moments"]
+            return found["rows"], found["variances"]
 
         @torch.no_grad()
         def survey(batch: Tensor) -> tuple[Tensor, Tensor]:
@@ -146,12 +153,12 @@ class Encoder:
                 return self._exact.survey(self._normalise(batch))
             return self.spec.encode(self._exact, self._normalise(batch)), torch.empty(len(batch), 0)
 
-        rows, moments = (
+        rows, variances = (
             torch.cat(each).cpu() for each in zip(*self._in_steps(survey, self._probes), strict=True)
         )
-        found = {"rows": rows.contiguous(), "moments": moments.mean(dim=0)}
+        found = {"rows": rows.contiguous(), "variances": variances.mean(dim=0)}
         cache.write(key, safetensors.torch.save(found))
-        return found["rows"], found["moments"]
+        return found["rows"], found["variances"]
 
     def _take_first(self, routes: Iterable[Route]) -> None:
         if chosen := first_that_agrees(routes, self._run_probes, self._expected):
@@ -159,6 +166,13 @@ class Encoder:
 
     def _run_probes(self, route: Route, model: nn.Module) -> Tensor:
         return torch.cat(self._in_steps(lambda batch: self._run(route, model, batch), self._probes))
+
+
+def model_identity(spec: EncoderSpec) -> str:
+    """Equal for the encoders that differ only in which part of the frame they are shown."""
+    return FeatureSet.of(
+        replace(spec, framing=replace(spec.framing, shortest_edge=None, margin="round"))
+    ).name
 
 
 def _compiled(model: nn.Module) -> nn.Module:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ovpipe.models.encoders import Framing
+from ovpipe.models.encoders.routes import first_line
 from ovpipe.pipeline.decoding.events import Frames
 from ovpipe.pipeline.decoding.pixels import PixelFormat, frame_plainly, unpack
 from ovpipe.pipeline.decoding.scaling import scale
@@ -53,7 +54,7 @@ class Preprocessor:
         except torch.OutOfMemoryError:
             raise
         except Exception as error:  # Triton needs a C compiler and a recent GPU, and the run needs neither.
-            reason = "it failed: " + (str(error).strip().partition("\n")[0] or type(error).__name__)
+            reason = f"it failed: {first_line(error)}"
         else:
             if np.array_equal(resized[0].permute(1, 2, 0).cpu(), plain):
                 self._checked.add(pixel_format)

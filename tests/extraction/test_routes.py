@@ -17,8 +17,12 @@ from random_weights import TINY_CLIP, save_clip
 from ovpipe.models import devices
 from ovpipe.models.devices import HAS_ONEDNN
 from ovpipe.models.encoders import find_encoder, routes, towers
+from ovpipe.models.encoders.doubts import rows_and_sways
 from ovpipe.models.encoders.fused import FusedTransformer
-from ovpipe.models.encoders.layers import attend
+from ovpipe.models.encoders.int8.attention import self_attention
+from ovpipe.models.encoders.int8.linear import Int8Linear, Product, Tokens
+from ovpipe.models.encoders.layers import Linear, attend
+from ovpipe.pipeline.extraction.device import load
 from ovpipe.pipeline.extraction.encoding import Encoder
 
 CPU = torch.device("cpu")
@@ -59,6 +63,52 @@ def test_real_weights_keep_the_promise_on_hard_frames(data, name):
     assert worst_cosine(rows, encoder.redo_in_fp32(frames)) > 0.999
     assert torch.equal(encoder(frames[[4, 0, 6]]), rows[[4, 0, 6]])
     assert "int8" in encoder.description or "clip" not in name or not HAS_ONEDNN
+
+
+@torch.no_grad()
+def test_a_row_that_hangs_on_a_caption_is_doubted(data):
+    encoder = Encoder(find_encoder("clip"), CPU)
+    real_and_caption = encoder._normalise(hard_frames(data, 224)[[0, 5]])
+    assert rows_and_sways(encoder._exact, real_and_caption)[1].tolist() == [False, True]
+
+
+@on_x86
+def test_only_doubted_windows_are_redone(tiny_clip, pixels, monkeypatch):
+    encoder, doubted = Encoder(find_encoder(tiny_clip), CPU), torch.arange(8) == 2
+    monkeypatch.setattr(
+        "ovpipe.pipeline.extraction.encoding.rows_and_sways", lambda *_: (torch.zeros(8, 16), doubted)
+    )
+    rows = encoder(pixels)
+    assert rows.any(dim=1).nonzero().flatten().tolist() == [2, 10]
+    assert worst_cosine(rows[[2, 10]], encoder.redo_in_fp32(pixels[[2, 10]])) > 0.9999
+
+
+@on_x86
+def test_the_centre_and_the_class_token_keep_more_than_8_bits():
+    draws = torch.manual_seed(0)
+    layer = Linear(torch.randn(96, 256, generator=draws), torch.randn(96, generator=draws))
+    tokens = torch.randn(3, 20, 256, generator=draws) + 30 * torch.randn(3, 1, 256, generator=draws)
+    product = Int8Linear(layer, torch.ones(256))(Tokens(tokens.numpy(), tokens.mean(dim=1).numpy()))
+    errors = (torch.from_numpy(product.tokens().values) - layer(tokens)).square().mean(dim=(0, 2)).sqrt()
+    spread = layer(tokens).std(dim=1).mean()
+    assert errors[0] < 0.005 * spread < errors[1:].min() < errors.max() < 0.02 * spread
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+@pytest.mark.parametrize("spread", [1, 12])
+def test_attention_between_8_bit_layers_is_torchs(spread, bfloat16):
+    draws = np.random.default_rng(0)
+    rows, offsets = (draws.standard_normal(shape, np.float32) for shape in ((2, 600, 48), (2, 48)))
+    scales = draws.uniform(0.5, 1, (2, 600)).astype(np.float32) * spread
+    theirs = attend(torch.from_numpy(rows * scales[..., None] + offsets[:, None]), 2).numpy()
+    ours = self_attention(Product(rows, scales, offsets), 2, bfloat16=bfloat16).tokens().values
+    assert np.linalg.norm(ours - theirs) < 0.01 * np.linalg.norm(theirs)
+
+
+def test_the_views_of_an_encoder_share_its_model(tiny_clip):
+    whole, end = (load(find_encoder(tiny_clip + view), CPU) for view in ("+whole", "+end"))
+    assert whole.encoder is end.encoder
+    assert whole.preprocess is not end.preprocess
 
 
 @pytest.mark.parametrize("quick_gelu", [True, False])
@@ -184,12 +234,11 @@ def test_products_do_not_saturate_with_avx2_alone():
     """Weights and inputs that the rotation turns into rows of the largest level."""
     script = """
 import torch
-from ovpipe.models.encoders import int8
+from ovpipe.models.encoders.int8.linear import Int8Linear, Tokens, pairs_saturate
 from ovpipe.models.encoders.layers import Linear
 weight = torch.eye(256)
-layer = int8.Int8Linear(Linear(weight), torch.stack([torch.zeros(256), torch.ones(256)]), None)
-error = (layer(int8.Product.of(weight[None])).value() - weight).abs().max()
-print(int(int8.pairs_saturate()), float(error))
+product = Int8Linear(Linear(weight), torch.ones(256))(Tokens(weight[None].numpy(), weight[:1].numpy() * 0))
+print(int(pairs_saturate()), abs(product.tokens().values - weight.numpy()).max())
 """
     environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     saturates, error = subprocess.check_output([sys.executable, "-c", script], env=environment).split()
