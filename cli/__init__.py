@@ -1,6 +1,8 @@
 """The `ovpipe` command: parse, call one function, print."""
 
+import atexit
 import errno
+import gc
 import logging
 import sys
 from contextlib import redirect_stdout
@@ -11,6 +13,7 @@ from ovpipe.cli import counting, demo, detection, features, importing, scoring, 
 from ovpipe.cli.app import UNUSABLE_INPUT, app
 from ovpipe.errors import InputError
 
+OBJECTS_A_COLLECTION = 10_000
 # Names and labels come from files. Raw, these characters could recolour, rewrite or retitle a terminal.
 _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"}
 
@@ -39,6 +42,9 @@ class _ToStderr(logging.Handler):
 
 
 def main() -> None:
+    # Python would search the many lasting objects of torch for cycles, as they load and again at exit.
+    gc.set_threshold(OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("ovpipe")
     logger.handlers, logger.propagate = [_ToStderr()], False
     logger.setLevel(logging.INFO)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import torch
 
 from ovpipe.errors import InputError
+from ovpipe.models.imports import usable_cores
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() == "x86_64"
 
@@ -21,10 +22,8 @@ def list_gpus() -> list[str]:
 
 def choose_device(name: str | None = None) -> torch.device:
     """The named device, or else the first CUDA GPU, or else the CPU. Under torchrun, each rank has one."""
-    from dask.system import cpu_count  # Unlike torch, it minds a container's CPU quota.
-
-    if cpu_count() < torch.get_num_threads():
-        torch.set_num_threads(cpu_count())
+    if usable_cores() < torch.get_num_threads():
+        torch.set_num_threads(usable_cores())
     if name == "cpu":
         return torch.device("cpu")
     gpus = list_gpus()

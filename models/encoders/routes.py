@@ -74,21 +74,21 @@ def _fused_on_cpu(model: FusedTransformer, variances: Tensor | None, *, bfloat16
 
 
 def first_that_agrees(
-    routes: Iterable[Route], run_probes: Callable[[Route, nn.Module], Tensor], expected: Tensor
+    routes: Iterable[Route], run_probes: Callable[[Route], Tensor], expected: Tensor
 ) -> tuple[Route, nn.Module] | None:
-    for route in routes:
+    for given in routes:
+        route = given._replace(build=cache(given.build))  # `run_probes` may know the rows without it.
         try:
-            model = route.build()
-            rows = run_probes(route, model).float().cpu()
-            cosines = torch.cosine_similarity(rows, expected, dim=-1)
+            cosines = torch.cosine_similarity(run_probes(route).float().cpu(), expected, dim=-1)
+            worst = float(cosines.min())
+            if worst >= MIN_COSINE and (not route.is_int8 or cosines.median() >= MIN_MEDIAN_INT8_COSINE):
+                return route, route.build()
+            if not route.is_int8:  # Many models are too sensitive for 8 bits, which is no news.
+                logger.warning(
+                    "The encoder does not use %s, whose cosine to fp32 is %.4f.", route.name, worst
+                )
         except Exception as error:  # A compiler or a driver can fail in any way, and the run needs neither.
             logger.warning("The encoder does not use %s, which failed: %s", route.name, first_line(error))
-            continue
-        worst = float(cosines.min())
-        if worst >= MIN_COSINE and (not route.is_int8 or cosines.median() >= MIN_MEDIAN_INT8_COSINE):
-            return route, model
-        if not route.is_int8:  # Many models are too sensitive for 8 bits, which is no news.
-            logger.warning("The encoder does not use %s, whose cosine to fp32 is %.4f.", route.name, worst)
     return None
 
 

@@ -79,5 +79,5 @@ class TextEncoder:
         model = tower.model.to(self._device)
         variances = None if tower.causal else model.survey(tower.pack(probes)[0])[1].mean(dim=0)
         routes = fast_routes(model, self._device, variances)  # A causal tower is quick enough without int8.
-        chosen = first_that_agrees(routes, lambda _, model: tower.on(model)(probes), expected)
+        chosen = first_that_agrees(routes, lambda route: tower.on(route.build())(probes), expected)
         return tower.on(chosen[1]) if chosen else tower

@@ -1,10 +1,6 @@
 """An open_clip model's own tokenizer, without the seconds that importing open_clip and transformers takes."""
 
-import importlib.util
 from collections.abc import Callable, Sequence
-from functools import cache
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -12,6 +8,7 @@ from torch import Tensor
 
 from ovpipe.models.encoders.families.clip import Clip
 from ovpipe.models.encoders.source import Source
+from ovpipe.models.imports import import_alone
 
 Tokenize = Callable[[Sequence[str], int], Tensor]
 """Texts and a length to (texts, length) token ids, cut or padded."""
@@ -28,8 +25,9 @@ HUB_FILES = (
 def load_tokenizer(spec: Clip) -> Tokenize:
     settings = spec.architecture["text_cfg"]
     options, repository = settings.get("tokenizer_kwargs", {}), settings.get("hf_tokenizer_name")
+    tokenizers = import_alone("open_clip", "tokenizer")
     if not repository and "tokenizer_type" not in settings:
-        return _open_clip_tokenizers().SimpleTokenizer(**options)
+        return tokenizers.SimpleTokenizer(**options)
     if not repository:
         import open_clip
 
@@ -37,10 +35,10 @@ def load_tokenizer(spec: Clip) -> Tokenize:
     # Most models come with their tokenizer's files. The others name a repository that has them.
     source = spec.source if spec.source.find(HUB_FILES[0]) else Source(repository, repository)
     if options.keys() <= {"clean"} and source.find("tokenizer.json"):
-        return _from_file(source, _open_clip_tokenizers().get_clean_fn(options.get("clean", "whitespace")))
+        return _from_file(source, tokenizers.get_clean_fn(options.get("clean", "whitespace")))
     for name in HUB_FILES:
         source.find(name)  # Downloads those that there are.
-    return _open_clip_tokenizers().HFTokenizer(str(source.path(HUB_FILES[0]).parent), **options)
+    return tokenizers.HFTokenizer(str(source.path(HUB_FILES[0]).parent), **options)
 
 
 def _from_file(source: Source, clean: Callable[[str], str]) -> Tokenize:
@@ -56,15 +54,3 @@ def _from_file(source: Source, clean: Callable[[str], str]) -> Tokenize:
         return torch.tensor([each.ids for each in tokenizer.encode_batch([clean(text) for text in texts])])
 
     return tokenize
-
-
-@cache
-def _open_clip_tokenizers() -> ModuleType:
-    """`open_clip.tokenizer`, which needs nothing else of its package."""
-    package: Any = importlib.util.find_spec("open_clip")
-    spec: Any = importlib.util.spec_from_file_location(
-        "tokenizer", Path(package.origin).with_name("tokenizer.py")
-    )
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

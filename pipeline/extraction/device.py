@@ -16,10 +16,11 @@ from ovpipe.pipeline.decoding.messages import SLOT_BYTES
 from ovpipe.pipeline.decoding.nvdec import MIN_PIXELS
 from ovpipe.pipeline.decoding.pool import DecoderPool
 from ovpipe.pipeline.extraction.batching import Batcher, Segment
-from ovpipe.pipeline.extraction.encoding import Encoder, model_identity
+from ovpipe.pipeline.extraction.encoding import Encoder
 from ovpipe.pipeline.extraction.jobs import Machine, Target
 from ovpipe.pipeline.extraction.meter import Meter
 from ovpipe.pipeline.extraction.preprocessing import Preprocessor
+from ovpipe.pipeline.extraction.probing import model_identity
 from ovpipe.pipeline.storage import FeatureSet
 
 SETTLING_SECONDS = 3

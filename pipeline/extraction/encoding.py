@@ -3,18 +3,14 @@
 The route is chosen on drawn frames, and every step has one shape, so no video's rows depend on another's.
 """
 
-import hashlib
 import logging
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from contextlib import suppress
 from copy import copy
-from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar, cast
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -25,8 +21,7 @@ from ovpipe.models.encoders.fused import FusedTransformer
 from ovpipe.models.encoders.probes import probe_windows
 from ovpipe.models.encoders.routes import Route, fast_routes, first_that_agrees
 from ovpipe.models.streams import Streams, cpu_streams
-from ovpipe.pipeline.storage import FeatureSet
-from ovpipe.pipeline.storage.cache import LimitedCache, cache_limit, user_cache
+from ovpipe.pipeline.extraction.probing import remembered
 
 STEP_FRAMES = {"cpu": 8, "mps": 32, "cuda": 128}
 CPU_STEP_TOKENS = 800  # More would leave the CPU's cache.
@@ -54,9 +49,10 @@ class Encoder:
         self.batch_windows = self._step * (self.streams.count if self.streams else 1)
         self._may_compile = bool(self._exact.state_dict())
         if self._may_compile:  # An encoder with no weights has nothing to speed up.
-            self._probes = torch.from_numpy(probe_windows(spec.framing.size, spec.window))
-            self._expected, variances = self._survey()
-            self._take_first(fast_routes(self._exact, device, variances))
+            self._expected, variances = remembered(spec, "survey", self._survey)
+            # A GPU is checked each time: that is quick, and its driver can change.
+            run_probes = self._recall_probes if self.streams else self._run_probes
+            self._take_first(fast_routes(self._exact, device, variances), run_probes)
 
     @property
     def description(self) -> str:
@@ -67,13 +63,8 @@ class Encoder:
         if self._may_compile and not self._route.is_int8:
             self._may_compile = False
             logger.info("Compiling the encoder.")
-            self._take_first(
-                [
-                    self._route._replace(
-                        name=f"compiled {self.description}", build=partial(_compiled, self._model)
-                    )
-                ]
-            )
+            name, build = f"compiled {self.description}", partial(_compiled, self._model)
+            self._take_first([self._route._replace(name=name, build=build)], self._run_probes)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         rows = self._in_steps(lambda batch: self._run(self._route, self._model, batch), pixels)
@@ -139,13 +130,8 @@ class Encoder:
     def _encode(self, model: nn.Module, inputs: Tensor) -> Tensor:
         return model(inputs) if isinstance(model, FusedTransformer) else self.spec.encode(model, inputs)
 
-    def _survey(self) -> tuple[Tensor, Tensor]:
-        """The probes' rows in fp32, and the variances of the layers' inputs, kept for later runs."""
-        cache = LimitedCache(user_cache() / "surveys", cache_limit())
-        key = "variances", model_identity(self.spec), hashlib.sha256(self._probes.numpy().data).hexdigest()
-        with suppress(safetensors.SafetensorError):
-            found = safetensors.torch.load(cache.read(key) or b"")
-            return found["rows"], found["variances"]
+    def _survey(self) -> list[Tensor]:
+        """The probes' rows in fp32, and the variances of the layers' inputs."""
 
         @torch.no_grad()
         def survey(batch: Tensor) -> tuple[Tensor, Tensor]:
@@ -153,26 +139,22 @@ class Encoder:
                 return self._exact.survey(self._normalise(batch))
             return self.spec.encode(self._exact, self._normalise(batch)), torch.empty(len(batch), 0)
 
-        rows, variances = (
-            torch.cat(each).cpu() for each in zip(*self._in_steps(survey, self._probes), strict=True)
-        )
-        found = {"rows": rows.contiguous(), "variances": variances.mean(dim=0)}
-        cache.write(key, safetensors.torch.save(found))
-        return found["rows"], found["variances"]
+        rows, variances = map(torch.cat, zip(*self._in_steps(survey, self._probes), strict=True))
+        return [rows, variances.mean(dim=0)]
 
-    def _take_first(self, routes: Iterable[Route]) -> None:
-        if chosen := first_that_agrees(routes, self._run_probes, self._expected):
+    def _take_first(self, routes: Iterable[Route], run_probes: Callable[[Route], Tensor]) -> None:
+        if chosen := first_that_agrees(routes, run_probes, self._expected):
             self._route, self._model = chosen
 
-    def _run_probes(self, route: Route, model: nn.Module) -> Tensor:
-        return torch.cat(self._in_steps(lambda batch: self._run(route, model, batch), self._probes))
+    def _run_probes(self, route: Route) -> Tensor:
+        return torch.cat(self._in_steps(partial(self._run, route, route.build()), self._probes))
 
+    def _recall_probes(self, route: Route) -> Tensor:
+        return remembered(self.spec, route.name, lambda: [self._run_probes(route)])[0]
 
-def model_identity(spec: EncoderSpec) -> str:
-    """Equal for the encoders that differ only in which part of the frame they are shown."""
-    return FeatureSet.of(
-        replace(spec, framing=replace(spec.framing, shortest_edge=None, margin="round"))
-    ).name
+    @cached_property
+    def _probes(self) -> Tensor:
+        return torch.from_numpy(probe_windows(self.spec.framing.size, self.spec.window))
 
 
 def _compiled(model: nn.Module) -> nn.Module:

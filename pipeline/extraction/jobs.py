@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from ovpipe.errors import InputError
 from ovpipe.models.encoders import EncoderSpec
+from ovpipe.models.imports import usable_cores
 from ovpipe.pipeline.datasets.records import Video
 from ovpipe.pipeline.storage import FeatureSet
 
@@ -52,22 +53,15 @@ class Machine:
 
     @property
     def cores(self) -> int:
-        return min(self.workers or _cores(), MAX_WORKERS)
+        return min(self.workers or usable_cores(), MAX_WORKERS)
 
     def part(self, index: int) -> "Machine":
         """One device, with its share of the cores."""
         return replace(
             self,
             device=self.devices[index],
-            workers=self.workers or min(max(1, _cores() // len(self.devices)), MAX_WORKERS),
+            workers=self.workers or min(max(1, usable_cores() // len(self.devices)), MAX_WORKERS),
         )
-
-
-def _cores() -> int:
-    """Within the process's affinity and its container's quota."""
-    from dask.system import cpu_count  # A tenth of a second, which a run with nothing to decode is spared.
-
-    return cpu_count()
 
 
 class Target:

@@ -208,14 +208,15 @@ def test_the_compiled_route_pads_and_trims_batches(tiny_clip, pixels, monkeypatc
     assert encoder.description.startswith("compiled")
 
 
-def test_a_kept_or_damaged_survey_gives_the_same_rows(tiny_clip, pixels, tmp_path, monkeypatch):
+def test_a_kept_or_damaged_check_gives_the_same_rows(tiny_clip, pixels, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     first = Encoder(find_encoder(tiny_clip), CPU)(pixels)
     with monkeypatch.context() as patch:
         patch.delattr(FusedTransformer, "survey")
+        patch.delattr(Encoder, "_run_probes")
         assert torch.equal(Encoder(find_encoder(tiny_clip), CPU)(pixels), first)
-    (kept,) = tmp_path.glob("ovpipe/surveys/*")
-    kept.write_bytes(kept.read_bytes()[:-9])
+    for kept in tmp_path.glob("ovpipe/surveys/*"):
+        kept.write_bytes(kept.read_bytes()[:-9])
     assert torch.equal(Encoder(find_encoder(tiny_clip), CPU)(pixels), first)
 
 

@@ -166,7 +166,7 @@ def test_shares_last_a_few_minutes_however_few_workers_there_are():
 
 
 def test_each_gpu_gets_one_worker_and_a_share_of_the_cores(monkeypatch):
-    monkeypatch.setattr("dask.system.cpu_count", lambda: 96)
+    monkeypatch.setattr("ovpipe.pipeline.extraction.jobs.usable_cores", lambda: 96)
     part = Machine(device="cuda:0,cuda:1,cuda:2").part(2)
     assert (part.device, part.cores) == ("cuda:2", 32)
 
