@@ -105,29 +105,35 @@ def activate(hidden: Tensor, activation: Activation) -> Tensor:
 
 
 def attend(qkv: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
-    """Self-attention, from (batch, tokens, 3 * width) to (batch, tokens, width)."""
+    """From (batch, tokens, 3 * width) to (batch, tokens, width). `mask` says which tokens each one sees."""
     parts = qkv.unflatten(2, (3, heads, -1)).permute(2, 0, 3, 1, 4)
-    if mask is None and qkv.is_cpu and qkv.dtype == torch.bfloat16 and not torch.compiler.is_compiling():
-        return _attend_on_cpu(parts)
+    if qkv.is_cpu and qkv.dtype == torch.bfloat16 and not torch.compiler.is_compiling():
+        return _attend_on_cpu(parts, mask)
     query, key, value = parts
     return functional.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
 
 
-def _attend_on_cpu(parts: Tensor) -> Tensor:
+def _attend_on_cpu(parts: Tensor, mask: Tensor | None) -> Tensor:
     """Three times as fast as torch's kernel. bfloat16's range makes it needless to subtract each maximum."""
     _, batch, heads, tokens, width = parts.shape
     attended = parts.new_empty(batch, tokens, heads, width)
     for window, result in zip(parts.unbind(1), attended.transpose(1, 2), strict=True):
         queries, key, value = window.contiguous()
         queries *= LOG2_E / math.sqrt(width)
-        for query, out in zip(queries.split(QUERIES_A_STEP, 1), result.split(QUERIES_A_STEP, 1), strict=True):
+        for first in range(0, tokens, QUERIES_A_STEP):
+            some = slice(first, first + QUERIES_A_STEP)
+            query, sees = queries[:, some], None if mask is None else mask[some]
             weights = torch.bmm(query, key.mT).exp2_()
+            if sees is not None:
+                weights *= sees.to(weights.dtype)
             totals = weights.sum(-1, keepdim=True)
             least, most = totals.aminmax()
             if SAFE_TOTALS[0] < float(least) and float(most) < SAFE_TOTALS[1]:
-                torch.div(torch.bmm(weights, value), totals, out=out)
+                torch.div(torch.bmm(weights, value), totals, out=result[:, some])
             else:
-                out.copy_(functional.scaled_dot_product_attention(query, key, value, scale=1 / LOG2_E))
+                result[:, some] = functional.scaled_dot_product_attention(
+                    query, key, value, sees, scale=1 / LOG2_E
+                )
     return attended.flatten(2)
 
 

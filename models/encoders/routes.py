@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from ovpipe.models.devices import HAS_ONEDNN, multiplies_bfloat16
-from ovpipe.models.encoders.fused import FusedTransformer
+from ovpipe.models.encoders.fused import FusedTransformer, Patches
 from ovpipe.models.encoders.int8.onednn import pairs_saturate
 
 # The promise is 0.999, and real inputs stray further than the probes.
 MIN_COSINE, MIN_MEDIAN_INT8_COSINE = 0.9997, 0.9999
-FEWEST_INT8_TOKENS = 100  # The errors of fewer cancel too little: ViT-B/32 misreads some captions.
+FEWEST_INT8_PATCHES = 100  # The errors of fewer cancel too little: ViT-B/32 misreads some captions.
 
 logger = logging.getLogger(__name__)
 
@@ -65,8 +65,9 @@ def _fused_on_cpu(model: FusedTransformer, variances: Tensor | None, *, bfloat16
         return model.with_blocks([*floats().blocks[:third], *whole().blocks[third:]])
 
     if HAS_ONEDNN and variances is not None:
+        few_patches = isinstance(model.embed, Patches) and model.tokens < FEWEST_INT8_PATCHES
         # A CPU whose products saturate needs coarser weights, which leave too little room.
-        if not pairs_saturate() and model.tokens >= FEWEST_INT8_TOKENS:
+        if not (few_patches or pairs_saturate()):
             yield Route("int8", whole, careful=floats)
         yield Route("partly int8", partly, careful=floats)
     if bfloat16:

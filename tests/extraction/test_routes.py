@@ -143,10 +143,11 @@ def test_the_table_of_siglip_towers_is_timms(monkeypatch):
 
 
 @pytest.mark.parametrize("spread", [1, 12])
-def test_attention_in_bfloat16_is_torchs_even_where_the_scores_overflow(spread):
+@pytest.mark.parametrize("mask", [None, torch.ones(300, 300, dtype=torch.bool).tril()])
+def test_attention_in_bfloat16_is_torchs_even_where_the_scores_overflow(spread, mask):
     qkv = torch.randn(2, 300, 3 * 16, generator=torch.manual_seed(0)).bfloat16()
     qkv[..., :32] *= spread
-    ours, theirs = attend(qkv, 2).float(), attend(qkv.float(), 2)
+    ours, theirs = attend(qkv, 2, mask).float(), attend(qkv.float(), 2, mask)
     assert (ours - theirs).norm() < 0.05 * theirs.norm()
 
 
