@@ -69,11 +69,10 @@ def _member_losses(
         # (batch, queries, slots): the actions that each row of the output should find.
         wanted = batch.labels[:, None] == batch.asked[..., None] if queries else filled[:, None]
         truth = (wanted.float() @ covers.float()).clamp(max=1)
-        errors = F.binary_cross_entropy_with_logits(
-            output.mask_logits.view_as(truth), truth, reduction="none"
-        )
         name, weight = ("presence", losses.presence_weight) if queries else ("mask", losses.mask_weight)
-        found = {name: weight * _mean_where(errors, batch.valid[:, None].expand_as(truth))}  # Eq. 14
+        found = {name: weight * _mask_loss(output.mask_logits, truth, batch.valid)}
+        if output.vote_logits is not None:
+            found["vote"] = _mask_loss(output.vote_logits, truth, batch.valid)
         # Only a class-blind mask can learn from Eq. 17.
         if losses.class_weight and classifier.pooling == "mask" and not queries:
             chances = (losses.class_scale * frames[..., : texts.shape[1]] @ texts.T).softmax(dim=-1)  # Eq. 15
@@ -155,6 +154,12 @@ def assign_actions(proposals: Proposals, bounds: Tensor, filled: Tensor) -> tupl
     short_enough = (length < LENGTH_STRIDES[1] * stride) | (stride == stride.max())
     shortest, slot = length.where(filled[:, None] & near & long_enough & short_enough, torch.inf).min(dim=-1)
     return bounds.gather(1, slot[..., None].expand(-1, -1, 2)), shortest.isfinite()
+
+
+def _mask_loss(logits: Tensor, truth: Tensor, valid: Tensor) -> Tensor:
+    """Eq. 14, for a truth of (batch, queries, steps)."""
+    errors = F.binary_cross_entropy_with_logits(logits.view_as(truth), truth, reduction="none")
+    return _mean_where(errors, valid[:, None].expand_as(truth))
 
 
 def _contrastive(kind: str, segments: Tensor, labels: Tensor, texts: Tensor, concepts: Tensor) -> Tensor:

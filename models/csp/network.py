@@ -8,9 +8,11 @@ from torch.nn import functional as F
 
 from ovpipe.models.csp.localisers import MaskLocaliser, Proposals, PyramidLocaliser
 from ovpipe.models.csp.projection import ConceptInteraction, project
-from ovpipe.models.csp.queries import Conditioning, Queries
+from ovpipe.models.csp.queries import Conditioning, Queries, Vote, answer
 from ovpipe.models.csp.settings import Architecture
 from ovpipe.models.csp.temporal import TemporalEncoder
+
+VOTE_SHARE = 0.75
 
 
 class Output(NamedTuple):
@@ -19,6 +21,15 @@ class Output(NamedTuple):
     mask_logits: Tensor
     """(batch, steps), or (batch * queries, steps). The proposals are ordered likewise."""
     proposals: Proposals | None
+    vote_logits: Tensor | None = None
+    """A second opinion on `mask_logits`."""
+
+    def mask(self) -> Tensor:
+        """The chance that each step lies in an action: a geometric mean, if there are two opinions."""
+        chances = self.mask_logits.sigmoid()
+        if self.vote_logits is None:
+            return chances
+        return chances ** (1 - VOTE_SHARE) * self.vote_logits.sigmoid() ** VOTE_SHARE
 
 
 class Csp(nn.Module):
@@ -39,6 +50,7 @@ class Csp(nn.Module):
         self.conditioning = (
             Conditioning(width, settings.query_width, classes) if settings.takes_queries else None
         )
+        self.vote = Vote() if settings.takes_queries and settings.vote else None
         self.localiser = (
             PyramidLocaliser(settings, settings.query_width or width)
             if pyramid
@@ -70,10 +82,13 @@ class Csp(nn.Module):
         steps = features
         if self.narrow is not None:  # Scaled, or thousands of correlated channels would swamp the rest.
             steps = video + self.narrow(features) / self.channels**0.5
-        if self.conditioning is None:
+        if self.conditioning is None or queries is None:
             return Output(features, *self.localiser(steps))
-        steps, masks = self.conditioning(steps, frames, valid, queries)
-        return Output(features, masks.flatten(0, 1), self.localiser(steps[:, :placed].flatten(0, 1))[1])
+        answers = answer(frames, queries)
+        steps, masks = self.conditioning(steps, answers, valid, queries)
+        _, proposals = self.localiser(steps[:, :placed].flatten(0, 1))
+        votes = None if self.vote is None else self.vote(answers, valid, queries).flatten(0, 1)
+        return Output(features, masks.flatten(0, 1), proposals, votes)
 
     def concept_features(self, video: Tensor, valid: Tensor) -> Tensor:
         if self.settings.projection == "none":

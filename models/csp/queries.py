@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 PROBES, TRAITS = 7, 7
 """Of each query. `pipeline.detection.probes` says what they are."""
+VOTE_SHARPNESS = 3
 
 
 class Queries(NamedTuple):
@@ -40,16 +41,13 @@ class Conditioning(nn.Module):
         self.mask = nn.Sequential(nn.GELU(), nn.Linear(width, 1))
 
     def forward(
-        self, video: Tensor, frames: Tensor, valid: Tensor, queries: Queries
+        self, video: Tensor, answers: Tensor, valid: Tensor, queries: Queries
     ) -> tuple[Tensor, Tensor]:
         """(batch, queries, steps, width), and the logit that each step lies in each query's action."""
-        inside = valid[:, None, :, None]
-        with torch.autocast(frames.device.type, enabled=False):  # The offsets cancel most of each product.
-            answers = torch.einsum("btd,bqkd->bqtk", frames, queries.directions)
-            curves = (answers - queries.offsets[:, :, None]).asinh()
+        inside, curves = valid[:, None, :, None], answers.asinh()
         length = inside.sum(dim=2)
         mean = (curves * inside).sum(dim=2) / length
-        peak = ((2 * curves).masked_fill(~inside, -torch.inf).logsumexp(dim=2) - length.log()) / 2
+        peak = _peak(curves, valid, 2)
         position = (inside.cumsum(dim=2) - 0.5) / length[:, :, None] * 2 - 1
         place = torch.cat([position, torch.ones_like(position)], dim=-1).expand(-1, curves.shape[1], -1, -1)
 
@@ -62,3 +60,40 @@ class Conditioning(nn.Module):
         )
         steps = (steps + self.mix(steps)) * inside
         return steps, self.mask(steps)[..., 0].float()
+
+
+class Vote(nn.Module):
+    """A second mask, from a weighted vote of the probes. It has too few weights to learn videos by heart.
+
+    A step's logit depends on its own vote, and on the highest votes nearby: an object that was seen clearly
+    once is still there while it is hidden.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(torch.full((2 * PROBES,), 0.2))  # For new names, and for trained classes.
+        self.logit = nn.Linear(2 + TRAITS, 1)
+        with torch.no_grad():
+            self.logit.weight.copy_(torch.tensor([0.5, 0.5, *[0.0] * TRAITS]))
+            self.logit.bias.fill_(-3)
+
+    def forward(self, answers: Tensor, valid: Tensor, queries: Queries) -> Tensor:
+        """(batch, queries, steps)"""
+        weights = self.weights.view(2, -1)[(queries.classes > 0).long()]
+        votes = (answers * weights[:, :, None]).sum(dim=-1, keepdim=True)
+        peak = _peak(votes, valid, VOTE_SHARPNESS)[:, :, None].expand_as(votes)
+        traits = queries.traits[:, :, None].expand(-1, -1, votes.shape[2], -1)
+        return self.logit(torch.cat([votes, peak, traits], dim=-1))[..., 0].float()
+
+
+def answer(frames: Tensor, queries: Queries) -> Tensor:
+    """(batch, queries, steps, PROBES)"""
+    with torch.autocast(frames.device.type, enabled=False):  # The offsets cancel most of each product.
+        return torch.einsum("btd,bqkd->bqtk", frames, queries.directions) - queries.offsets[:, :, None]
+
+
+def _peak(curves: Tensor, valid: Tensor, sharpness: float) -> Tensor:
+    """A soft maximum over the steps of (batch, queries, steps, curves)."""
+    inside = valid[:, None, :, None]
+    total = (sharpness * curves).masked_fill(~inside, -torch.inf).logsumexp(dim=2)
+    return (total - inside.sum(dim=2).log()) / sharpness

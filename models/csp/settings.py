@@ -26,6 +26,8 @@ class Architecture:
     levels: int = 5
     query_width: int = 0
     """Above zero, the pyramid runs once for each query, at this width. Zero leaves it blind to the class."""
+    vote: bool = False
+    """Give each query a second mask, from a linear vote of its probes."""
     blind_members: int = 0
     """Class-blind networks that train beside those that take queries."""
     dropout: float = 0.1
@@ -62,6 +64,8 @@ class Classifier:
     """Turns cosines into logits. CLIP's own is 100."""
     centre: bool = False
     """Subtract the training videos' mean frame, so that no label wins by resembling every video."""
+    centre_names: bool = False
+    """Subtract the mean of the training classes' names, so that only what sets a label apart counts."""
     pooling: Literal["mask", "mean"] = "mask"
     video_prior: float = 0.0
     """The weight of the whole video's opinion in a segment's label, where videos hold one class each."""

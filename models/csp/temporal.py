@@ -48,9 +48,10 @@ class TemporalEncoder(nn.Module):
 
     def forward(self, frames: Tensor, valid: Tensor, video_mean: Tensor) -> Tensor:
         settings = self.settings
-        centred = (frames - video_mean[:, None]) * valid[..., None]
-        inputs = (centred if settings.centre else frames) * frames.shape[-1] ** 0.5
-        steps = self.embed(F.dropout(inputs, settings.input_dropout, self.training))
+        centred = (frames - video_mean[:, None]).mul_(valid[..., None])
+        share = settings.input_dropout if self.training else 0.0
+        inputs, kept = drop_out(centred if settings.centre else frames, share)
+        steps = self.embed(inputs) * (frames.shape[-1] ** 0.5 / kept)  # Scaled here, where they are narrow.
         if self.embed_likeness is not None:
             steps = steps + self.embed_likeness(describe_likeness(centred, valid, settings.neighbours))
         steps = self.convolutions(steps * valid[..., None])
@@ -61,15 +62,27 @@ class TemporalEncoder(nn.Module):
         return steps - positions  # Positions steer the attention, but are no part of the features.
 
 
+def drop_out(values: Tensor, share: float) -> tuple[Tensor, float]:
+    """The values with some set to zero, and the share that is kept.
+
+    Each random number gives eight draws. torch's dropout, which takes one, is a sixth of a step on a CPU.
+    """
+    dropped = min(255, round(256 * share))
+    if not dropped:
+        return values, 1.0
+    numbers = values.new_empty(-(-values.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
+    draws = numbers.view(torch.uint8)[: values.numel()].view(values.shape)
+    return draws.to(values.dtype).ge_(dropped).mul_(values), 1 - dropped / 256
+
+
 def describe_likeness(centred: Tensor, valid: Tensor, reach: int) -> Tensor:
     """Each step's cosine with its neighbours, and its distance from the video's mean.
 
     These show cuts and change without showing content, so they carry over to unseen actions.
     """
-    unit = F.normalize(centred, dim=-1)
-    cosines = F.pad(unit @ unit.mT, (reach, reach))
-    band = cosines.unfold(2, 2 * reach + 1, 1).diagonal(dim1=1, dim2=2).mT
     distance = centred.norm(dim=-1, keepdim=True)
+    cosines = F.pad(centred @ centred.mT / (distance * distance.mT).clamp(min=1e-12), (reach, reach))
+    band = cosines.unfold(2, 2 * reach + 1, 1).diagonal(dim1=1, dim2=2).mT
     cues = torch.cat([band[..., :reach], band[..., reach + 1 :], distance], dim=-1)
     return torch.cat([3 * cues, valid[..., None]], dim=-1)  # Three brings their spread near one.
 

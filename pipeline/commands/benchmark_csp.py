@@ -7,11 +7,9 @@ from pathlib import Path
 from ovpipe.errors import InputError
 from ovpipe.pipeline.commands.train_csp import require_open_vocabulary
 from ovpipe.pipeline.detection.evaluation import choose_videos, describe_trial, try_out
-from ovpipe.pipeline.detection.finder import Finder
+from ovpipe.pipeline.detection.finder import Finder, load_detector
 from ovpipe.pipeline.detection.footage import open_footage
 from ovpipe.pipeline.detection.recipe import CspRecipe
-from ovpipe.pipeline.detection.trained import TrainedDetector
-from ovpipe.pipeline.detection.training import fit_csp
 from ovpipe.pipeline.scoring.class_splits import choose_split, classes_of, hold_out, holds_any
 from ovpipe.pipeline.scoring.tables import Benchmark
 from ovpipe.pipeline.storage import DEFAULT_STORE
@@ -71,11 +69,20 @@ def benchmark_csp(
         if untrained:
             finder, description = Finder(made_by, device=device), f"no training, {split.origin} split"
         else:
+            from ovpipe.pipeline.detection.training import fit_csp  # Mistakes are named before torch loads.
+
             place = folder / f"split-{number}"
             saved = fit_csp(
-                stored, training, split, settings, folder=place, restart=restart, device=device
+                stored,
+                training,
+                split,
+                settings,
+                folder=place,
+                new_names_only=True,
+                restart=restart,
+                device=device,
             ).checkpoint
-            detector = TrainedDetector.load(saved, device)
+            detector = load_detector(saved, device)
             finder = Finder(made_by, detector, device=device)
             description = describe_trial(detector, labelled.name, split.unseen, closed=True)
         evaluations.append(

@@ -6,14 +6,14 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets import comparable
 from ovpipe.pipeline.detection.evaluation import choose_videos, describe_trial, try_out
 from ovpipe.pipeline.detection.explanations import sample_steps
-from ovpipe.pipeline.detection.finder import Finder
+from ovpipe.pipeline.detection.finder import Finder, load_detector
 from ovpipe.pipeline.detection.footage import StoredFootage, has_text_tower, open_like
-from ovpipe.pipeline.detection.trained import TrainedDetector
 from ovpipe.pipeline.reports.destination import check_destination
 from ovpipe.pipeline.reports.findings import safe_name
 from ovpipe.pipeline.scoring.class_splits import classes_of, holds_any
@@ -23,6 +23,9 @@ from ovpipe.pipeline.storage import DEFAULT_STORE
 from ovpipe.pipeline.storage.files import write_atomically
 from ovpipe.pipeline.storage.tasks import open_for_detection
 from ovpipe.pipeline.training.checkpoints import find_checkpoint
+
+if TYPE_CHECKING:
+    from ovpipe.pipeline.detection.trained import TrainedDetector
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +55,7 @@ def evaluate_csp(
     if report is not None:
         report = check_destination(report, spare=[predictions])
     saved = None if untrained else find_checkpoint("csp", checkpoint)
-    detector = TrainedDetector.load(saved, device) if saved else None
+    detector = load_detector(saved, device) if saved else None
     stored = _open_for(detector, store, dataset, encoder, fps)
     labelled, made_by = stored.store.dataset, stored.store.feature_set
     if saved:
@@ -89,7 +92,7 @@ def evaluate_csp(
     return scores
 
 
-def _classes_to_score(every: Sequence[str], detector: TrainedDetector | None) -> Sequence[str]:
+def _classes_to_score(every: Sequence[str], detector: "TrainedDetector | None") -> Sequence[str]:
     if detector is None:
         return every
     seen = set(map(comparable, detector.classes))
@@ -112,7 +115,7 @@ def _save(scores: Evaluation, path: Path) -> None:
 
 
 def _open_for(
-    detector: TrainedDetector | None,
+    detector: "TrainedDetector | None",
     store: str | Path,
     dataset: str | None,
     encoder: str | None,

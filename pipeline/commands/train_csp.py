@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.detection.footage import has_text_tower, open_footage
 from ovpipe.pipeline.detection.recipe import CspRecipe
-from ovpipe.pipeline.detection.training import fit_csp
 from ovpipe.pipeline.detection.validation import report_validation, set_aside
 from ovpipe.pipeline.scoring.class_splits import choose_split, classes_of
 from ovpipe.pipeline.scoring.truth import videos_of_split
 from ovpipe.pipeline.storage import DEFAULT_STORE, FeatureSet
 from ovpipe.pipeline.training.checkpoints import run_folder
-from ovpipe.pipeline.training.loop import Run
 from ovpipe.pipeline.training.recipes import load_recipe
+
+if TYPE_CHECKING:
+    from ovpipe.pipeline.training.loop import Run
 
 
 def train_csp(
@@ -31,7 +33,7 @@ def train_csp(
     out: str | Path | None = None,
     restart: bool = False,
     device: str | None = None,
-) -> Run:
+) -> "Run":
     """Train on `seen` percent of the classes: by default 75 of a benchmark's, and all of a user's own.
 
     Features with no text tower train on all classes, as they could find no other.
@@ -51,6 +53,8 @@ def train_csp(
     )
     details = [Path(companion).name] if companion else []
     folder = Path(out) if out else run_folder("csp", labelled.name, recipe, changes, *details)
+    from ovpipe.pipeline.detection.training import fit_csp  # Mistakes are named before torch loads.
+
     run = fit_csp(
         stored,
         training,

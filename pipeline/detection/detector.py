@@ -7,14 +7,15 @@ from pathlib import Path
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets import Video, comparable, distinct
-from ovpipe.pipeline.detection.finder import Finder, Search
+from ovpipe.pipeline.detection.finder import Finder, Search, load_detector
 from ovpipe.pipeline.detection.footage import Footage
-from ovpipe.pipeline.detection.sources import Extracted, Imported, can_be_made
+from ovpipe.pipeline.detection.sources import Extracted, Glanced, Imported, can_be_made
 from ovpipe.pipeline.extraction import Extractor, Failure, VideoLike, as_video
 from ovpipe.pipeline.scoring.segments import Detection
 from ovpipe.pipeline.storage import DEFAULT_STORE
 from ovpipe.pipeline.storage.files import locate
 from ovpipe.pipeline.text.examples import embed_examples
+from ovpipe.pipeline.training.checkpoints import find_checkpoint
 
 MAX_QUERIES = 1000
 
@@ -49,13 +50,10 @@ class Detector:
         make = partial(Extractor, store=store, cache=cache, device=device)
         self._source: Extracted | Imported
         if checkpoint is None:
-            trained, self._source = None, Extracted.untrained(make, encoder or "clip", fps)
+            trained, self._source = None, Glanced(make, encoder or "clip", fps)
             made_by = self._source.extractors[0].feature_set
         else:
-            from ovpipe.pipeline.detection.trained import TrainedDetector  # Only a checkpoint needs torch.
-            from ovpipe.pipeline.training.checkpoints import find_checkpoint
-
-            trained = TrainedDetector.load(find_checkpoint("csp", checkpoint), device)
+            trained = load_detector(find_checkpoint("csp", checkpoint), device)
             made_by, sets = trained.made_by, [each for each in (trained.made_by, trained.companion) if each]
             if encoder or fps or all(map(can_be_made, sets)):
                 self._source = Extracted.remaking(make, sets, encoder, fps)

@@ -2,18 +2,21 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets import Dataset, Video, count_shared
 from ovpipe.pipeline.detection.finder import Finder
 from ovpipe.pipeline.detection.footage import StoredFootage
-from ovpipe.pipeline.detection.trained import TrainedDetector
 from ovpipe.pipeline.scoring.class_splits import holds_any
 from ovpipe.pipeline.scoring.precision import mean_average_precision
 from ovpipe.pipeline.scoring.segments import Detection, Segments
 from ovpipe.pipeline.scoring.tables import Evaluation
 from ovpipe.pipeline.scoring.truth import videos_of_split
 from ovpipe.pipeline.text.bank import read_concepts
+
+if TYPE_CHECKING:
+    from ovpipe.pipeline.detection.trained import TrainedDetector
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def try_out(
     return Trial(results, among_holding, truth, scores)
 
 
-def describe_trial(detector: TrainedDetector, dataset: str, classes: Sequence[str], closed: bool) -> str:
+def describe_trial(detector: "TrainedDetector", dataset: str, classes: Sequence[str], closed: bool) -> str:
     data, routes = detector.header.data, set(map(detector.route, classes))
     how = ", forced choice" * (closed and "class-blind" in routes)
     how += ", which this checkpoint leaves to no training" * ("untrained" in routes)

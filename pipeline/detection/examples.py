@@ -77,7 +77,7 @@ def _cut_unseen(
         kept[first:stop] = False
     moved = np.interp(bounds, np.arange(len(kept) + 1), np.r_[0, kept.cumsum()])
     usable = (labels >= 0) & (np.diff(moved)[:, 0] > np.diff(bounds)[:, 0] / 2)
-    return Timeline(timeline.steps[kept], np.arange(kept.sum() + 1.0)), moved[usable], labels[usable]
+    return Timeline.of_steps(timeline.steps[kept]), moved[usable], labels[usable]
 
 
 def join(examples: Sequence[Example]) -> Example:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ovpipe.pipeline.detection.footage import StoredFootage
-from ovpipe.pipeline.detection.steps import Timeline, span_means, whole_steps
+from ovpipe.pipeline.detection.steps import Timeline, whole_steps
 from ovpipe.pipeline.scoring.segments import Detection, Segments
 from ovpipe.pipeline.text.bank import pick
 from ovpipe.pipeline.text.embedding import unit
@@ -34,7 +34,7 @@ def nearest_concepts(
     """For each of the best segments, the concepts nearest to its mean feature, with their cosines."""
     best = sorted(detections, key=lambda one: -one.score)[:MOST_EXPLAINED]
     bounds = np.array([(one.start, one.end) for one in best]).reshape(-1, 2)
-    looks = unit(span_means(timeline.steps, whole_steps(timeline.positions(bounds), len(timeline))))
+    looks = unit(timeline.means(timeline.edges[whole_steps(timeline.positions(bounds), len(timeline))]))
     return {
         one: [(bank[place], row.item(place)) for place in np.argsort(-row)[:CONCEPTS_A_SEGMENT]]
         for one, row in zip(best, looks @ embedded.T, strict=True)

@@ -19,6 +19,7 @@ from ovpipe.pipeline.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from ovpipe.pipeline.detection.trained import Route, TrainedDetector
+    from ovpipe.pipeline.training.checkpoints import Checkpoint
 
 logger = logging.getLogger(__name__)
 
@@ -113,3 +114,9 @@ class Finder:
                 f"The features {self.made_by.encoder} have no text tower to read a query. {remedy}"
             )
         return self.embed
+
+
+def load_detector(saved: "Checkpoint", device: str | None) -> "TrainedDetector":
+    from ovpipe.pipeline.detection.trained import TrainedDetector  # Only a checkpoint needs torch.
+
+    return TrainedDetector.load(saved, device)

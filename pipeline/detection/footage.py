@@ -34,6 +34,8 @@ class Footage:
     """A second feature set, which helps a trained detector to place them."""
     movement: Movement | None = None
     damaged: tuple[tuple[float, float], ...] = ()
+    views: tuple[np.ndarray, ...] = ()
+    """The steps of several parts of the frame, if `looks` is their mean."""
 
     @property
     def combined(self) -> Timeline:

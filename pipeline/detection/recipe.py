@@ -87,3 +87,11 @@ class CspRecipe:
 def architecture_for(recipe: CspRecipe, new_names: str | None) -> Architecture:
     """The class-blind members are built only where they will answer new names."""
     return recipe.model if new_names == "class-blind" else replace(recipe.model, blind_members=0)
+
+
+def class_blind_part(recipe: CspRecipe) -> CspRecipe:
+    """The recipe that trains only the class-blind members."""
+    model = recipe.model
+    if not model.takes_queries:
+        return recipe
+    return replace(recipe, model=replace(model, members=model.blind_members, blind_members=0, query_width=0))

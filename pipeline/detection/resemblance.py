@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ovpipe.pipeline.detection.steps import Timeline, span_means, whole_steps
+from ovpipe.pipeline.detection.steps import Timeline, whole_steps
 from ovpipe.pipeline.scoring.segments import temporal_iou
 from ovpipe.pipeline.text.embedding import unit
 
@@ -13,10 +13,11 @@ DOUBT = 0.05
 """Keeps one weak witness from deciding alone."""
 
 
-def measure_recurrence(timeline: Timeline, bounds: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def measure_recurrence(steps: np.ndarray, bounds: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Up to 1 for a proposal that looks and lasts like the best ones elsewhere in the video."""
     witnesses = np.argsort(-scores, kind="stable")[:WITNESSES]
-    looks = unit(span_means(timeline.steps, whole_steps(bounds, len(timeline))) - timeline.steps.mean(axis=0))
+    looks = Timeline.of_steps(steps).means(whole_steps(bounds, len(steps)))
+    looks = unit(looks - steps.mean(axis=0))
     lengths = np.log(np.diff(bounds) + 0.5)
     like_length = np.exp(-2 * (lengths - lengths[witnesses].T) ** 2)
     likeness = (1 - LENGTH_SHARE) * looks @ looks[witnesses].T + LENGTH_SHARE * like_length

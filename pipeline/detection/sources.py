@@ -1,71 +1,109 @@
 """Where a `Detector` gets a video's footage: from its extractors, or from imported features."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from ovpipe.errors import InputError
 from ovpipe.models.encoders.spec import WHOLE_SUFFIX
 from ovpipe.pipeline.datasets import Video, match_videos
-from ovpipe.pipeline.detection.footage import (
-    MOTION,
-    Footage,
-    has_text_tower,
-    open_like,
-    timeline_of,
-)
+from ovpipe.pipeline.detection.footage import MOTION, Footage, has_text_tower, open_like, timeline_of
 from ovpipe.pipeline.detection.movement import Movement
+from ovpipe.pipeline.detection.steps import Timeline
 from ovpipe.pipeline.extraction import Extractor, Failure, extract_together
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.storage.rows import Rows
+from ovpipe.pipeline.text.embedding import unit
 
 GLANCES_A_SECOND = 1.0
 """The encoder's rate with no training. Movement, which is cheap, gives the finer timing."""
+SHORT_SECONDS = 55
 
 MakeExtractor = Callable[..., Extractor]
 
 
 class Extracted:
-    """`stored` stands in for `extractors` where it knows the rows already. It never encodes."""
+    """The rows of a checkpoint's encoders: the main one and perhaps its companion."""
 
-    def __init__(
-        self, make: MakeExtractor, extractors: list[Extractor], stored: Extractor | None = None
-    ) -> None:
-        self.extractors, self._stored, self._motion = extractors, stored, make(MOTION)
+    def __init__(self, make: MakeExtractor, extractors: list[Extractor]) -> None:
+        self.extractors, self._motion = extractors, make(MOTION)
         self._latest: tuple[object, Footage] | None = None
-
-    @classmethod
-    def untrained(cls, make: MakeExtractor, encoder: str, fps: float | None) -> "Extracted":
-        """Whole frames, as a centre crop would hide the edges. `ovpipe features` stores cropped ones."""
-        whole = encoder.removesuffix(WHOLE_SUFFIX) + WHOLE_SUFFIX
-        glancing = make(whole, fps=GLANCES_A_SECOND if fps is None else fps)
-        return cls(make, [glancing], make(encoder, fps=fps, cache=False))
 
     @classmethod
     def remaking(
         cls, make: MakeExtractor, sets: Sequence[FeatureSet], encoder: str | None, fps: float | None
     ) -> "Extracted":
-        """The features of a checkpoint. `encoder` says where the weights of the first set are now."""
+        """`encoder` says where the weights of the first set are now."""
         first, *others = sets
         return cls(make, [_remake(make, first, encoder, fps), *(_remake(make, each) for each in others)])
 
     def each(self, videos: Sequence[Video], *, movement: bool) -> Iterator[tuple[Video, Footage | Failure]]:
-        known = {video.id for video in videos if self._stored and self._stored.known(video)}
-        groups = [(self.extractors, [video for video in videos if video.id not in known])]
-        if self._stored and known:
-            groups.insert(0, ([self._stored], [video for video in videos if video.id in known]))
-        for extractors, group in groups:
-            for video, rows in extract_together(extractors + [self._motion] * movement, group):
+        groups = defaultdict(list)
+        for video in videos:
+            groups[self._choose(video)].append(video)
+        for extractors, group in groups.items():
+            for video, rows in extract_together([*extractors, *[self._motion] * movement], group):
                 yield video, rows if isinstance(rows, Failure) else self._footage(rows, extractors)
 
-    def _footage(self, rows: Sequence[Rows], extractors: list[Extractor]) -> Footage:
+    def _choose(self, video: Video) -> tuple[Extractor, ...]:
+        return tuple(self.extractors)
+
+    def _join(self, timelines: list[Timeline]) -> Footage:
+        return Footage(timelines[0], timelines[1] if len(timelines) > 1 else None)
+
+    def _footage(self, rows: Sequence[Rows], extractors: Sequence[Extractor]) -> Footage:
         """The latest is kept with its scenes and bursts, which no query changes."""
         key = extractors, [(each.features.tobytes(), each.damaged) for each in rows]
         if self._latest is None or self._latest[0] != key:
-            looks, *companion = map(timeline_of, rows, (each.feature_set for each in extractors))
+            footage = self._join(list(map(timeline_of, rows, (each.feature_set for each in extractors))))
             movement = Movement(rows[-1]) if len(rows) > len(extractors) else None
-            footage = Footage(looks, companion[0] if companion else None, movement, rows[-1].damaged)
-            self._latest = key, footage
+            self._latest = key, replace(footage, movement=movement, damaged=rows[-1].damaged)
         return self._latest[1]
+
+
+class Glanced(Extracted):
+    """The rows for detection with no training. They show all of the frame, unless a store has others.
+
+    A short video is seen as the square at each end of its frame. That costs twice as much as squashing the
+    frame into one square, and finds twice as many of the small actions near its edge.
+    """
+
+    def __init__(self, make: MakeExtractor, encoder: str, fps: float | None) -> None:
+        glance = partial(make, fps=GLANCES_A_SECOND if fps is None else fps)
+        self._stored = make(encoder, fps=fps, cache=False)  # It is only asked for rows that it knows.
+        chosen = bool(self._stored.spec.view)
+        self._ends = () if chosen else (glance(encoder + "+start"), glance(encoder + "+end"))
+        super().__init__(make, [glance(encoder if chosen else encoder + WHOLE_SUFFIX)])
+
+    def _choose(self, video: Video) -> tuple[Extractor, ...]:
+        (whole,) = self.extractors
+        if self._stored.known(video):
+            return (self._stored,)
+        if not self._ends or ((rows := whole.known(video)) and rows.times[-1] >= SHORT_SECONDS):
+            return (whole,)
+        return self._ends if self._ends[0].known(video) or _is_short_and_oblong(video) else (whole,)
+
+    def _join(self, timelines: list[Timeline]) -> Footage:
+        views = tuple(each.steps for each in timelines)
+        looks = replace(timelines[0], steps=unit(np.sum(views, axis=0))) if len(views) > 1 else timelines[0]
+        return Footage(looks, views=views)
+
+
+def _is_short_and_oblong(video: Video) -> bool:
+    """By its header. A file whose header cannot be read is left to the decoder, which names the fault."""
+    from ovpipe.pipeline.decoding.container import VideoFile, naming_the_cause  # Known rows need no FFmpeg.
+
+    if not (video.path and Path(video.path).is_file()):
+        return False
+    with suppress(InputError), naming_the_cause(), VideoFile(video.path) as file:
+        start, end = video.window or (0, file.duration)
+        return 0 < end - start < SHORT_SECONDS and file.stream.width != file.stream.height
+    return False
 
 
 class Imported:

@@ -22,6 +22,11 @@ class Timeline:
             features = features.mean(axis=tuple(range(1, features.ndim - 1)), dtype=np.float32)
         return cls(unit(features), row_edges(times, fps))
 
+    @classmethod
+    def of_steps(cls, steps: np.ndarray) -> "Timeline":
+        """Its edges count steps, not seconds."""
+        return cls(steps, np.arange(len(steps) + 1.0))
+
     def __len__(self) -> int:
         return len(self.steps)
 
@@ -92,16 +97,6 @@ def row_edges(times: np.ndarray, fps: float) -> np.ndarray:
     """A row shows one instant, so it stands for the time that is nearer to it than to any other row."""
     half = 0.5 / fps
     return np.concatenate([[max(0.0, times[0] - half)], (times[1:] + times[:-1]) / 2, [times[-1] + half]])
-
-
-def span_means(values: np.ndarray, spans: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """The mean of (steps, columns) over each span of whole steps. NaN for an empty span."""
-    weights = np.ones(len(values)) if weights is None else weights
-    totals = np.zeros((len(values) + 1, values.shape[1] + 1))
-    np.cumsum(np.column_stack([values * weights[:, None], weights]), axis=0, dtype=float, out=totals[1:])
-    sums = totals[spans[:, 1]] - totals[spans[:, 0]]
-    with np.errstate(invalid="ignore"):
-        return sums[:, :-1] / sums[:, -1:]
 
 
 def whole_steps(bounds: np.ndarray, length: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from ovpipe.models.csp.queries import Queries
 from ovpipe.models.devices import choose_device
 from ovpipe.pipeline.datasets import comparable
 from ovpipe.pipeline.detection.calibration import Calibration
-from ovpipe.pipeline.detection.class_blind import name_proposals, with_video_prior
+from ovpipe.pipeline.detection.class_blind import Namer, name_proposals, with_video_prior
 from ovpipe.pipeline.detection.probes import Probes
 from ovpipe.pipeline.detection.proposals import Candidates, best_of_each, soft_nms
 from ovpipe.pipeline.detection.recipe import CspRecipe, architecture_for
@@ -41,8 +41,7 @@ class TrainedDetector:
         self.calibration = Calibration(**header.validation.get("calibration", {}))
         self._numbers = {comparable(label): number for number, label in enumerate(self.classes)}
         self._pacing = Pacing(**data["pacing"])
-        self._purity = data["class_purity"]
-        self._mean_frame = np.array(data["mean_frame"] if self.recipe.classifier.centre else 0, np.float32)
+        self._namer = Namer.of(self.recipe.classifier, data)
         weights = {name: tensor.cpu() for name, tensor in tensors.items()}
         self._probes = Probes.take_from(weights) if self.recipe.model.takes_queries else None
         self._model = Csp(
@@ -71,7 +70,7 @@ class TrainedDetector:
             found = self._find_each(timeline, vocabulary, self._probes)
         else:
             scanned = self._scan(timeline)
-            found = name_proposals(scanned, timeline, vocabulary, self.recipe, self._mean_frame, self._purity)
+            found = name_proposals(scanned, timeline.steps, vocabulary, self._namer, self.recipe.decoding)
         return Candidates(
             found.queries, timeline.seconds(found.bounds), self.calibration_of(route)(found.scores)
         )
@@ -80,30 +79,30 @@ class TrainedDetector:
         classes = np.array([self._numbers.get(comparable(label), -1) for label in vocabulary.labels])
         found, masks = self._propose(timeline, probes.ask(vocabulary.texts, classes))
         if self.scenery:  # Such a checkpoint answers only for its own classes.
-            likeness = scene_likeness(timeline.steps, probes.looks[classes], vocabulary)
-            familiarity = self.scenery.familiarity(likeness, classes)
-            placed = _weigh(found, masks * familiarity)
-            scenes = self.scenery.propose(timeline, familiarity, classes)
-            return soft_nms(Candidates.join([placed, scenes]), self.recipe.decoding.nms_sigma)
-        found = _weigh(found, masks)
+            likeness = scene_likeness(timeline.steps, probes.looks, vocabulary)
+            familiarity = self.scenery.familiarity(likeness)[:, classes]
+            both = _weigh(found, familiarity), self.scenery.propose(timeline, familiarity, classes)
+            return soft_nms(Candidates.join(both), self.recipe.decoding.nms_sigma)
         if (new := classes[found.queries] < 0).any():
             # New names compete, as far as the training videos kept to one class each.
-            settings, width = self.recipe.classifier, vocabulary.texts.shape[1]
-            logits = settings.scale * (timeline.steps - self._mean_frame)[:, :width] @ vocabulary.texts.T
-            shares = with_video_prior(softmax(logits), logits, masks.max(axis=1), settings.video_prior)
-            found = _weigh(found, shares, self._purity * new)
+            namer = self._namer
+            logits = namer.logits(timeline.steps, vocabulary.texts)
+            shares = with_video_prior(softmax(logits), logits, masks.max(axis=1), namer.settings.video_prior)
+            found = _weigh(found, shares, namer.purity * new)
         return found
 
     def _propose(self, timeline: Timeline, queries: Queries) -> tuple[Candidates, np.ndarray]:
-        """Each query's segments if it is present, and the (steps, queries) chances that it is."""
+        """Each query's segments, and the (steps, queries) chances that it is present.
+
+        A proposal says only where its query would be, so its score is multiplied by those chances.
+        """
         decoding, device = self.recipe.decoding, self._model.concepts.device
         width, parts, masks = max(1, CELLS_A_CHUNK // len(timeline)), [], []
         for first in range(0, len(queries.classes), width):
-            mask, bounds, scores = self._scan(
-                timeline, Queries(*(part[first : first + width].to(device) for part in queries))
-            )
+            some = Queries(*(part[first : first + width].to(device) for part in queries))
+            mask, bounds, scores = self._scan(timeline, some)
             best = best_of_each(bounds, scores, max(20, int(CANDIDATE_SHARE * scores.shape[1])))
-            best = best._replace(queries=best.queries + first)
+            best = _weigh(best, mask.T)._replace(queries=best.queries + first)
             parts.append(soft_nms(best, decoding.nms_sigma, decoding.voting_tiou))
             masks.append(mask)
         return Candidates.join(parts), np.vstack(masks).T

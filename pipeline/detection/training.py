@@ -21,7 +21,7 @@ from ovpipe.pipeline.detection.batches import Fold, WindowSampler
 from ovpipe.pipeline.detection.examples import Example, choose_pacing, load_examples
 from ovpipe.pipeline.detection.footage import StoredFootage, has_text_tower
 from ovpipe.pipeline.detection.probes import Probes, deal_folds, fit_probes, names_describe_classes
-from ovpipe.pipeline.detection.recipe import CspRecipe, architecture_for
+from ovpipe.pipeline.detection.recipe import CspRecipe, architecture_for, class_blind_part
 from ovpipe.pipeline.detection.scenery import learn_scenery
 from ovpipe.pipeline.detection.steps import Pacing
 from ovpipe.pipeline.detection.trained import Route, TrainedDetector
@@ -38,6 +38,7 @@ logger = logging.getLogger(__name__)
 
 PURE = 0.75
 """From this class purity on, videos count as keeping to one class each."""
+FEWEST_NAMES = 5
 
 
 def fit_csp(
@@ -48,20 +49,28 @@ def fit_csp(
     *,
     folder: Path,
     validation: Sequence[Video] | None = None,
+    new_names_only: bool = False,
     restart: bool = False,
     device: str | None = None,
 ) -> Run:
-    """The weights are those of the last step. `validation` videos only calibrate and check them."""
+    """The weights are those of the last step. `validation` videos only calibrate and check them.
+
+    With `new_names_only`, a network that would answer for the seen classes alone is left out.
+    """
     where, made_by = choose_device(device), stored.store.feature_set
     training = _usable(videos, split, stored)
     pacing, examples = _load(stored, training, split.seen, recipe)
     concept_names, concepts, texts = _embed(stored, examples, split.seen, recipe, device)
     purity = _class_purity(examples)
     new_names = _choose_route(recipe, examples, texts, purity)
+    if new_names_only and new_names == "class-blind":
+        recipe = class_blind_part(recipe)
+    # A few names, or meaningless ones, say nothing of where names lie.
+    plenty = new_names != "untrained" and len(texts) >= FEWEST_NAMES
+    mean_name = (texts if plenty else concepts[:, : texts.shape[1]]).mean(axis=0)
     folds, probes, scenery = [Fold(examples)], None, None
     if recipe.model.takes_queries:
-        centre = (concepts[:, : texts.shape[1]] if new_names == "untrained" else texts).mean(axis=0)
-        folds, probes = _fit_probes(examples, texts, centre)
+        folds, probes = _fit_probes(examples, texts, mean_name)
         if new_names == "untrained" and texts.size:
             bank = Vocabulary.with_rivals((), Embedder(made_by, device=device))
             scenery = np.array(learn_scenery(examples, probes.looks, bank), float).round(3).tolist()
@@ -84,6 +93,7 @@ def fit_csp(
         "class_purity": purity,
         "pacing": asdict(pacing),
         "mean_frame": np.mean([each.mean for each in examples], axis=0, dtype=float).round(4).tolist(),
+        "mean_name": mean_name.astype(float).round(4).tolist(),
         "concepts": concept_names,
         "scenery": scenery,
         "new_names": new_names,

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from ovpipe.pipeline.detection.calibration import Calibration, calibrate
 from ovpipe.pipeline.detection.evaluation import try_out
 from ovpipe.pipeline.detection.finder import Finder
 from ovpipe.pipeline.detection.footage import StoredFootage
-from ovpipe.pipeline.detection.trained import TrainedDetector
 from ovpipe.pipeline.scoring.class_splits import holds_any
 from ovpipe.pipeline.scoring.precision import rank_by_class
 from ovpipe.pipeline.scoring.segments import actions_of
 from ovpipe.pipeline.text.bank import pick
+
+if TYPE_CHECKING:
+    from ovpipe.pipeline.detection.trained import TrainedDetector
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +50,7 @@ def set_aside(
 
 
 def validate(
-    detector: TrainedDetector,
+    detector: "TrainedDetector",
     stored: StoredFootage,
     videos: Sequence[Video],
     *,

@@ -26,15 +26,22 @@ class Scan(NamedTuple):
 def scan(
     model: Csp, steps: np.ndarray, length: int, speeds: Sequence[float], queries: Queries | None = None
 ) -> Scan:
-    """The mean of the masks, and all the proposals, of every member at every speed.
+    """The mean of the masks and all the proposals of every speed, on which the members have agreed.
 
     Without queries, the class-blind members run.
     """
     video = torch.from_numpy(steps).to(model.concepts.device)
     members = [member for member in model.members() if member.settings.takes_queries == (queries is not None)]
-    scans = [_scan(member, video, length, speed, queries) for member in members for speed in speeds]
+    scans = [_agree([_scan(member, video, length, speed, queries) for member in members]) for speed in speeds]
     masks, bounds, scores = zip(*scans, strict=True)
     return Scan(np.mean(masks, axis=0), np.hstack(bounds).clip(0, len(steps)), np.hstack(scores))
+
+
+def _agree(scans: Sequence[Scan]) -> Scan:
+    """Members propose from the same points. Each has a say in the bounds as far as it is sure."""
+    masks, bounds, scores = map(np.array, zip(*scans, strict=True))
+    weights = scores[..., None] + 1e-12
+    return Scan(masks.mean(axis=0), (bounds * weights).sum(axis=0) / weights.sum(axis=0), scores.mean(axis=0))
 
 
 @torch.inference_mode()
@@ -55,7 +62,7 @@ def _scan(model: Csp, video: torch.Tensor, length: int, speed: float, queries: Q
         output = model(
             video[index.clamp(max=len(video) - 1)], index < len(video), mean.expand(len(batch), -1), asked
         )
-        masks.append(_by_query(output.mask_logits.sigmoid(), rows)[:, (low <= middles) & (middles < high)])
+        masks.append(_by_query(output.mask(), rows)[:, (low <= middles) & (middles < high)])
         if output.proposals is not None:
             points = start + output.proposals.centres.cpu().numpy()
             own = (low <= points) & (points < high)

@@ -1,19 +1,22 @@
 """Checkpoints: safetensors files whose header says how the weights were made, and from which features."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
-from torch import Tensor
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.storage.files import write_atomically
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 FORMAT_VERSION = 2
 DEFAULT_RUNS = Path("runs")
@@ -37,7 +40,7 @@ class Header:
     validation: Mapping[str, Any] = field(default_factory=dict)
     """What was measured of the finished model, such as its threshold."""
 
-    def differences(self, other: "Header") -> list[str]:
+    def differences(self, other: Header) -> list[str]:
         """The names of the fields that would lead to other weights."""
         ours, theirs = (json.loads(json.dumps(msgspec.to_builtins(header))) for header in (self, other))
         return [name for name in ours if name != "validation" and ours[name] != theirs[name]]
@@ -49,6 +52,8 @@ class Checkpoint:
     header: Header
 
     def read_tensors(self) -> dict[str, Tensor]:
+        from safetensors.torch import load_file  # Headers are read without torch, which is slow to import.
+
         return load_file(self.path)
 
     def require_features(self, name: str) -> None:
@@ -73,6 +78,8 @@ def digest(value: object) -> str:
 
 def write_checkpoint(path: Path, header: Header, tensors: Mapping[str, Tensor]) -> Checkpoint:
     """Write the whole file or nothing, so that a kill leaves the earlier one in place."""
+    from safetensors.torch import save
+
     description = json.dumps({"format": FORMAT_VERSION, **msgspec.to_builtins(header)})
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
     write_atomically(path, save(copies, {"ovpipe": description}))
@@ -82,7 +89,7 @@ def write_checkpoint(path: Path, header: Header, tensors: Mapping[str, Tensor]) 
 def read_checkpoint(path: Path) -> Checkpoint:
     """Read the header alone."""
     try:
-        with safe_open(path, framework="pt") as file:
+        with safe_open(path, framework="np") as file:
             fields = json.loads((file.metadata() or {})["ovpipe"])
         if fields["format"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a later release. Upgrade ovpipe to read it.")

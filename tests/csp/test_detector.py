@@ -15,6 +15,7 @@ from PIL import Image
 from ovpipe.errors import InputError
 from ovpipe.pipeline import Detector, detect_actions, evaluate_csp, extract_features, train_csp
 from ovpipe.pipeline.decoding import read_frames
+from ovpipe.pipeline.extraction import as_video
 from ovpipe.pipeline.extraction.engine import Engine
 
 QUERIES = ["waving", "clapping"]
@@ -41,6 +42,38 @@ def test_every_form_of_a_video_gives_one_answer(detector, video):
     )
     with pytest.raises(InputError, match="failed"):
         detector(b"not a video", QUERIES)
+
+
+@pytest.mark.parametrize(
+    ("shape", "suffix", "views"),
+    [
+        ((4, 32, 64), "", 2),
+        ((4, 64, 32), "", 2),
+        ((4, 32, 32), "", 1),
+        ((60, 32, 64), "", 1),
+        ((4, 32, 64), "+whole", 1),
+    ],
+)
+def test_both_ends_of_the_frame_are_seen_in_a_short_oblong_video(tiny_clip, shape, suffix, views):
+    detector = Detector(tiny_clip + suffix, concepts=["scenes"])
+    frames = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+    with as_video(frames, 1) as video:
+        for _ in ("encoded", "cached"):
+            ((_, searched),) = detector.each([video], detector.ask(QUERIES))
+            assert len(searched.footage.views) == views
+
+
+def test_mistakes_in_training_are_named_before_torch_loads(tmp_path):
+    program = """
+import sys
+from ovpipe import errors, pipeline
+for command in (pipeline.train_csp, pipeline.evaluate_csp, pipeline.benchmark_csp):
+    try:
+        command()
+    except errors.InputError:
+        print("torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, cwd=tmp_path) == "False\n" * 3
 
 
 def test_a_second_question_loads_no_model_and_no_decoder(detector, video, tiny_clip):

@@ -12,7 +12,7 @@ from ovpipe.models.csp.localisers import Proposals
 from ovpipe.models.csp.network import Csp
 from ovpipe.models.csp.projection import ConceptInteraction, project
 from ovpipe.models.csp.settings import Architecture, Classifier, Losses
-from ovpipe.models.csp.temporal import ConvolutionBlock, describe_likeness
+from ovpipe.models.csp.temporal import ConvolutionBlock, describe_likeness, drop_out
 
 PAPER = Architecture(heads=2, dropout=0.0)
 
@@ -184,3 +184,11 @@ def test_every_action_gets_points_and_exact_boundaries_cost_nothing(bounds):
     assert losses.boundary_losses(shifted, truth, filled)["boundaries"] == pytest.approx(
         2 / 3 + 1 / 9, rel=1e-4
     )
+
+
+@pytest.mark.parametrize("share", [0, 0.25, 0.5])
+def test_dropout_drops_its_share(share):
+    torch.manual_seed(0)
+    dropped, kept = drop_out(torch.ones(101, 999), share)
+    assert dropped.mean(dim=1).tolist() == pytest.approx([1 - share] * 101, abs=0.07)
+    assert kept == 1 - share

@@ -265,6 +265,22 @@ def test_the_first_checkpoint_format_finds_actions_in_a_long_video(world):
         )
 
 
+@pytest.mark.parametrize("route", ["class-blind", "query", "untrained"])
+def test_checkpoints_of_the_second_format_find_what_they_found(world, route):
+    """Release 0.2.0 wrote them: one for each way to answer a new name."""
+    saved = find_checkpoint("csp", FORMAT_1.with_name(f"format-2-{route}.safetensors"))
+    finder = Finder(world.feature_set, TrainedDetector.load(saved, "cpu"), concepts=["scenes"])
+    names = ["drill A", "drill B", "drill C", *world.classes[3:]] if route == "untrained" else world.classes
+    actions = [(label, 3 + 9 * n, 7 + 9 * n) for n, label in enumerate(world.classes)]
+    found = finder.ask(names)(Footage(Timeline.of_rows(*world.film(actions, 76, 99), fps=4)), threshold=None)
+    wanted = [n for n, name in enumerate(names) if route != "query" or name in finder.detector.classes]
+    assert [each.label for each in found] == [names[n] for n in wanted]
+    assert (
+        np.abs(np.array([(each.start, each.end) for each in found]) - [actions[n][1:] for n in wanted]).max()
+        < 1
+    )
+
+
 @pytest.mark.parametrize("pooling", ["mask", "mean"])
 def test_eq_16_weighs_a_segments_steps_by_the_mask(world, monkeypatch, pooling):
     saved = find_checkpoint("csp", FORMAT_1)
