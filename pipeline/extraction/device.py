@@ -68,6 +68,7 @@ class DeviceStage:
         for target in targets:
             loaded = self._loaded[target] = target.loaded = load(target.spec, self._device)
             self._batchers[target] = Batcher(loaded.encoder, meter)
+        self._redone_before = {each.encoder: each.encoder.redone for each in self._loaded.values()}
         self._limit_frame_bytes()
 
     def __enter__(self) -> Self:
@@ -78,6 +79,7 @@ class DeviceStage:
     def __exit__(self, *exception: object) -> None:
         routes = dict.fromkeys(loaded.encoder.description for loaded in self._loaded.values())
         self._meter.encoder = f"{self._device}, {' and '.join(routes)}"
+        self._meter.redone_frames = sum(each.redone - before for each, before in self._redone_before.items())
         self._cleanup.close()
 
     def take(self, target: Target, event: Frames | Ended) -> None:

@@ -4,6 +4,7 @@ The route is chosen on drawn frames, and every step has one shape, so no video's
 """
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -47,6 +48,9 @@ class Encoder:
         self._step = self._step_windows()
         """The windows that go through the model at once."""
         self.batch_windows = self._step * (self.streams.count if self.streams else 1)
+        self.redone = 0
+        """The frames so far that the route was not trusted with."""
+        self._counting = threading.Lock()
         self._may_compile = bool(self._exact.state_dict())
         if self._may_compile:  # An encoder with no weights has nothing to speed up.
             self._expected, variances = remembered(spec, "survey", self._survey)
@@ -117,12 +121,10 @@ class Encoder:
             else:
                 rows = self._encode(model, inputs.to(route.input_dtype))
             windows = rows.float().chunk(self._step)
-        return torch.cat(
-            [
-                self._encode(route.careful(), inputs[[number]]) if doubted else windows[number]
-                for number, doubted in enumerate(doubts.tolist())
-            ]
-        )
+        redone = {n: self._encode(route.careful(), inputs[[n]]) for n in doubts.nonzero()[:, 0].tolist()}
+        with self._counting:
+            self.redone += len(redone) * self.spec.window
+        return torch.cat([redone[n] if n in redone else windows[n] for n in range(len(step))])
 
     def _normalise(self, pixels: Tensor) -> Tensor:
         return torch.addcmul(self._offset, pixels.to(self.device), self._gain)

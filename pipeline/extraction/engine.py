@@ -90,6 +90,7 @@ class Run:
         self._damage: dict[int, list[tuple[float, float]]] = defaultdict(list)
         self._unfinished = Counter(job.identity for _, job in jobs)
         self.expected_rows = estimate_rows(jobs, pool)
+        self._done_rows: Counter[Target] = Counter()
         frames = sum(rows * target.spec.frames_per_row for target, rows in self.expected_rows.items())
         self.meter = Meter(videos=len(self._unfinished), expected_frames=frames)
 
@@ -145,6 +146,9 @@ class Run:
             meter.writing_seconds += now - handed_on
             meter.seconds = now - self._started
             meter.frames += segment.rows * target.spec.frames_per_row
+            self._done_rows[target] += segment.rows
+            shares = (self._done_rows[each] / due for each, due in self.expected_rows.items() if due)
+            meter.slowest_share = min(shares, default=1)
             display.update()
 
     def _finish(self, key: int) -> None:

@@ -27,9 +27,13 @@ class Meter:
     expected_frames: int = 0
     videos_done: int = 0
     frames: int = 0
+    slowest_share: float = 1.0
+    """Of its own rows, for the encoder that is furthest behind. A light encoder runs far ahead."""
     frames_by_decoder: Counter[str] = field(default_factory=Counter)
     encoder: str = ""
     """The device and the route that the encoder took."""
+    redone_frames: int = 0
+    """Those that the route may have got wrong, and left to a more exact one."""
     seconds: float = 0.0
     encoder_seconds: float = 0.0
     writing_seconds: float = 0.0
@@ -44,12 +48,14 @@ class Meter:
         return self.frames / self.seconds if self.seconds else 0.0
 
     @property
+    def share_done(self) -> float:
+        share = self.frames / max(self.expected_frames, self.frames, 1)
+        return min(share, self.slowest_share)
+
+    @property
     def seconds_left(self) -> float | None:
-        return (
-            max(0, self.expected_frames - self.frames) / self.frames_a_second
-            if self.frames_a_second
-            else None
-        )
+        share = self.share_done
+        return self.seconds * (1 - share) / share if share else None
 
     @property
     def limit(self) -> str:
@@ -76,6 +82,7 @@ class Meter:
         """Count what one of several workers did."""
         self.videos_done += videos
         self.frames += part.frames
+        self.redone_frames += part.redone_frames
         self.frames_by_decoder += part.frames_by_decoder
         self.encoder_seconds += part.encoder_seconds / workers
         self.writing_seconds += part.writing_seconds / workers
@@ -94,9 +101,10 @@ class Meter:
         decoders = ", ".join(
             f"{name} {frames / decoded.total():.0%}" for name, frames in decoded.most_common()
         )
+        redone = f", {self.redone_frames:,} redone more exactly" if self.redone_frames else ""
         return (
             f"Encoded {self.frames:,} frames in {self.seconds:.1f} s, {self.frames_a_second:,.1f} frames/s "
-            f"({self.encoder}; decoded by {decoders}).\n"
+            f"({self.encoder}{redone}; decoded by {decoders}).\n"
             f"The limit was {self.limit}: "
             f"the encoder was busy {self.encoder_seconds / self.seconds:.0%} of the time. "
             f"Summed over processes, decoding took {self.workers_decoding_seconds:.1f} s "
@@ -130,8 +138,7 @@ class Display:
         self._next_update = time.monotonic() + (0.1 if self._bar else self._pause)
         self._pause = min(2 * self._pause, MOST_LOG_SECONDS)
         if self._bar:
-            total = max(meter.expected_frames, meter.frames + 1)
-            self._bar.update(self._task, description=meter.progress(), completed=meter.frames, total=total)
+            self._bar.update(self._task, description=meter.progress(), completed=meter.share_done, total=1)
         else:
             logger.info("%s", meter.progress())
 

@@ -17,3 +17,10 @@ from ovpipe.pipeline.extraction.meter import Meter
 )
 def test_the_limit_of_a_ten_second_run(seconds, limit):
     assert Meter(seconds=10, **seconds).limit == limit
+
+
+def test_the_time_left_follows_the_encoder_that_is_furthest_behind():
+    assert Meter(seconds=2, frames=500, expected_frames=1000).seconds_left == 2
+    assert Meter(seconds=2, frames=500, expected_frames=1000, slowest_share=0.1).seconds_left == 18
+    assert Meter(seconds=2, frames=500, expected_frames=1000, slowest_share=0).seconds_left is None
+    assert Meter(seconds=2, frames=500, expected_frames=400, slowest_share=1.25).seconds_left == 0
