@@ -1,6 +1,7 @@
 """Extraction speed beside its rivals and its limits, on the GPU if there is one. See docs/performance.md.
 
 The weights are seeded random numbers, which take as long as real ones and need no download.
+With --real, CLIP's published weights run on the given videos: how many frames are redone depends on both.
 """
 
 import argparse
@@ -84,8 +85,11 @@ def decoders_alone(spec, workload, clips, seconds):
     return sum(count for _, count in settled[1:]) / (settled[-1][0] - settled[0][0])
 
 
-def compare(name, encoder, chosen, folder, job_seconds):
-    """Print a row for each workload. Give ovpipe's rate, the best reader and its batch size for each."""
+def compare(name, encoder, chosen, folder, job_seconds, readers):
+    """Print a row for each workload. Give ovpipe's rate, the best reader and its batch size for each.
+
+    `readers` has the best reader of a workload, if the feed has shown it. Otherwise all are tried.
+    """
     spec, seconds, best = find_encoder(str(encoder)), job_seconds / 6, {}
     loaded = load(spec, rivals.DEVICE)  # Held, so that every job finds it loaded.
     shape = loaded.encoder.batch_windows, spec.window, 3, spec.framing.size, spec.framing.size
@@ -101,24 +105,25 @@ def compare(name, encoder, chosen, folder, job_seconds):
         ours, serial = meter.frames_a_second, rivals.serial(plain, plenty, seconds / 2)
         loaders = {
             reader: rivals.steady_rate(rivals.loader(stock, plenty, reader), seconds)
-            for reader in rivals.installed_readers()
+            for reader in ([readers[workload]] if workload in readers else rivals.installed_readers())
         }
         reader = max(loaders, key=loaders.get, default=None)
-        best[workload.name] = ours, reader, stock.batch_windows
+        best[workload] = ours, reader, stock.batch_windows
         print_row(
             [
                 f"{name}, {workload.name}",
-                *map(rate_cell, (ours, serial, *loaders.values(), alone, decoders)),
+                *map(rate_cell, (ours, serial, loaders.get(reader, 0), alone, decoders)),
                 f"{ours / serial:.1f}",
                 f"{ours / loaders[reader]:.2f}" if reader else "no reader",
                 f"{ours / limit:.0%}",
                 meter.encoder,
+                str(reader),
             ]
         )
     return best
 
 
-def compare_whole_runs(encoder, folder, seconds, rate, reader, batch_windows):
+def compare_whole_runs(encoder, workload, folder, seconds, rate, reader, batch_windows):
     """Both as commands, start-up included. The rival gets ovpipe's allocator settings."""
 
     def timed(*arguments, env=None):
@@ -126,7 +131,7 @@ def compare_whole_runs(encoder, folder, seconds, rate, reader, batch_windows):
         subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True, env=env)
         return time.monotonic() - began
 
-    clips = workloads.make(workloads.WORKLOADS[WHOLE_RUN_WORKLOAD], folder, seconds * rate / 4)
+    clips = workloads.make(workload, folder, seconds * rate / 4)
     videos = Path(clips[0][0]).parent
     (listing := folder / "clips.json").write_text(json.dumps(clips))
     ours = timed("-m", "ovpipe.cli", "features", videos, "--encoder", encoder, "--store", f"{videos}-store")
@@ -134,7 +139,7 @@ def compare_whole_runs(encoder, folder, seconds, rate, reader, batch_windows):
         rivals.__file__, encoder, reader, batch_windows, listing, env=os.environ | KEEP_FREED_MEMORY
     )
     print(
-        f"\nA whole run on {len(clips):,} {WHOLE_RUN_WORKLOAD} clips is {theirs / ours:.2f}x: {ours:.1f} s, "
+        f"\nA whole run on {len(clips):,} {workload.name} clips is {theirs / ours:.2f}x: {ours:.1f} s, "
         f"against {theirs:.1f} s for the DataLoader with {reader} in batches of {batch_windows}.",
         flush=True,
     )
@@ -144,6 +149,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--encoders", nargs="+", choices=ENCODERS, default=[*ENCODERS])
     parser.add_argument("--workloads", nargs="+", choices=workloads.WORKLOADS)
+    parser.add_argument("--real", nargs="+", type=workloads.of_file, metavar="VIDEO")
     parser.add_argument("--seconds", type=float, default=JOB_SECONDS, help="of each job, at the limit")
     parser.add_argument(
         "--whole-run", type=float, default=0, metavar="SECONDS", help="time whole commands too"
@@ -157,20 +163,22 @@ def main():
         rows, options.seconds = {"clip": ["thumos"]}, 1
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.scratch or Path(temporary)
-        prepare(folder, rows, {each for names in rows.values() for each in names}, small=options.small)
+        if options.real:
+            spec = find_encoder("clip")
+            jobs = {"clip": (spec.source.path(spec.weights_file).parent, options.real)}
+        else:
+            prepare(folder, rows, {each for names in rows.values() for each in names}, small=options.small)
+            jobs = {name: (folder / name, [*map(workloads.WORKLOADS.get, rows[name])]) for name in rows}
         hardware = f"{torch.cuda.get_device_name()} and " if rivals.ON_GPU else ""
         print(f"Frames a second on {hardware}{rivals.WORKERS} cores. The rivals run in {rivals.DTYPE}.\n")
-        rates = ["ovpipe", "serial loop", *rivals.installed_readers(), "encoder alone", "decoders alone"]
-        print_row(["", *rates, "x serial", "x best DataLoader", "of limit", "route"], heading=True)
-        best = {
-            name: compare(name, folder / name, map(workloads.WORKLOADS.get, names), folder, options.seconds)
-            for name, names in rows.items()
-        }
-        if options.feed:
-            print("\nThe feed, with no encoder:\n")
-            feed.print_table(map(workloads.WORKLOADS.get, rows["clip"]), folder)
+        readers = feed.print_table(jobs["clip"][1], folder) if options.feed else {}
+        print()
+        rates = ["ovpipe", "serial loop", "best DataLoader", "encoder alone", "decoders alone"]
+        print_row(["", *rates, "x serial", "x best DataLoader", "of limit", "route", "reader"], heading=True)
+        best = {name: compare(name, *job, folder, options.seconds, readers) for name, job in jobs.items()}
         if options.whole_run:
-            compare_whole_runs(folder / "clip", folder, options.whole_run, *best["clip"][WHOLE_RUN_WORKLOAD])
+            workload = options.real[0] if options.real else workloads.WORKLOADS[WHOLE_RUN_WORKLOAD]
+            compare_whole_runs(jobs["clip"][0], workload, folder, options.whole_run, *best["clip"][workload])
 
 
 if __name__ == "__main__":

@@ -86,26 +86,29 @@ def compare(workload, folder, seconds):
 
 
 def print_table(chosen, folder, seconds=2):
-    readers = rivals.installed_readers()
+    """Gives the best reader of each workload."""
+    readers, best = rivals.installed_readers(), {}
     columns = ["workload", "ovpipe", *readers, *LIMITS, "x the best reader", "x FFmpeg to nothing"]
     print(f"|{'|'.join(columns)}|\n|{'---|' * len(columns)}", flush=True)
     for workload in chosen:
         rates = compare(workload, folder, seconds)
-        ratios = [
-            rates["ovpipe"] / max(map(rates.get, readers)),
-            rates["ovpipe"] / rates["FFmpeg to nothing"],
-        ]
+        best[workload] = max(readers, key=rates.get)
+        ratios = [rates["ovpipe"] / rates[other] for other in (best[workload], "FFmpeg to nothing")]
         cells = [*(f"{each:,.0f}" for each in rates.values()), *(f"{ratio:.2f}" for ratio in ratios)]
         print(f"|{workload.name}|{'|'.join(cells)}|", flush=True)
+    return best
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=workloads.WORKLOADS, default=[*workloads.WORKLOADS])
+    parser.add_argument(
+        "--real", nargs="+", type=workloads.of_file, metavar="VIDEO", help="use these instead"
+    )
     parser.add_argument("--seconds", type=float, default=2, help="how long to time each contender")
     parser.add_argument("--folder", type=Path, help="where the videos' seeds are kept between runs")
     options = parser.parse_args()
-    chosen = [workloads.WORKLOADS[name] for name in options.workloads]
+    chosen = options.real or [workloads.WORKLOADS[name] for name in options.workloads]
     with tempfile.TemporaryDirectory() as scratch:
         print_table(chosen, options.folder or Path(scratch), options.seconds)
 

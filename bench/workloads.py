@@ -6,6 +6,7 @@ One group of pictures, the seed, is encoded and then repeated.
 
 import math
 import os
+import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,8 @@ FPS = 30
 CLIP_SECONDS = 10
 WINDOW_SECONDS = 10 + 2 / 30
 WINDOW_SPACING_SECONDS = 37
-# These settings make encoding quick, and keep each encoder's default way of referring to frames.
+MOST_FILES = 10_000  # A file system limits the links to one file.
+# These settings make encoding quick, and refer to frames as the defaults do, which most real clips keep.
 ENCODER_OPTIONS = {
     "libx264": {"preset": "veryfast", "bf": "3", "refs": "3"},
     "libvpx-vp9": {"cpu-used": "5", "row-mt": "1"},
@@ -35,6 +37,15 @@ class Workload:
     keyframe_seconds: int
     windowed: bool = False
     codec: str = "libx264"
+    file: Path | None = None
+    """A real video, in place of generated footage."""
+
+
+def of_file(path):
+    with av.open(path) as container:
+        video = container.streams.video[0]
+        seconds = float((video.frames - 1) / video.average_rate)  # Some readers lose the last frame.
+        return Workload(Path(path).stem, video.width, video.height, 0, seconds, 0, file=Path(path).resolve())
 
 
 WORKLOADS = {
@@ -121,11 +132,16 @@ def make(workload, folder, seconds):
         length, files = workload.seconds, round(wanted / len(starts))
         spans = [(start, start + WINDOW_SECONDS) for start in starts]
     else:
-        length = min(workload.seconds, math.ceil(seconds / CLIP_SECONDS) * CLIP_SECONDS)
+        whole_clips = math.ceil(seconds / CLIP_SECONDS) * CLIP_SECONDS
+        length = workload.seconds if workload.file else min(workload.seconds, whole_clips)
         files, spans = max(1, round(seconds / length)), [(0, length)]
+    original = Path(folder, f"{workload.name}-{length:g}s.mp4")
+    if workload.file:
+        original = shutil.copyfile(workload.file, Path(folder, workload.file.name))
+    elif not original.exists():
+        repeat(seed(workload, folder), original, length // workload.keyframe_seconds)
     copies = Path(tempfile.mkdtemp(prefix=workload.name, dir=folder))
-    paths = [copies / f"{index:05}.mp4" for index in range(files)]
-    repeat(seed(workload, folder), paths[0], length // workload.keyframe_seconds)
-    for path in paths[1:]:
-        os.link(paths[0], path)
+    paths = [copies / f"{index:05}{original.suffix}" for index in range(min(files, MOST_FILES))]
+    for path in paths:
+        os.link(original, path)
     return [(str(path), start, end) for path in paths for start, end in spans]
