@@ -25,7 +25,7 @@ from ovpipe.models.streams import Streams, cpu_streams
 from ovpipe.pipeline.extraction.probing import remembered
 
 STEP_FRAMES = {"cpu": 8, "mps": 32, "cuda": 128}
-CPU_STEP_TOKENS = 800  # More would leave the CPU's cache.
+CPU_STEP_TOKENS = 1200  # More would leave the CPU's cache.
 STEP_FRAMES_A_GIGABYTE = 32
 
 T = TypeVar("T")

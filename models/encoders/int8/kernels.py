@@ -33,7 +33,7 @@ def quantise(
     `paired` keeps the sum of each two neighbours in range too.
     """
     windows, tokens, width = values.shape
-    row, spare = np.empty(width, np.float32), np.empty(width, np.float32)
+    row, spare = _aligned(width), _aligned(width)
     magnitudes = row.view(np.int32)  # Less its sign, a float sorts as an integer, which is quicker.
     for number in range(windows * tokens):
         given, centre, out = (
@@ -149,6 +149,14 @@ def join_heads(mixed: np.ndarray, totals: np.ndarray, out: np.ndarray) -> None:
             inverse = float32(1) / totals[head, token]
             for i in range(channels):
                 out[token, head, i] = _from_bfloat16(mixed[head, token, i]) * inverse
+
+
+@kernel
+def _aligned(length: int) -> np.ndarray:
+    """Floats that start on a cache line, so that no vector of them straddles two."""
+    floats = np.empty(length + 16, np.float32)
+    first = -np.int64(floats.ctypes.data) % 64 // 4
+    return floats[first : first + length]
 
 
 @kernel
