@@ -12,21 +12,23 @@ from ovpipe.pipeline import Extractor
 from ovpipe.pipeline.detection.finder import Finder
 from ovpipe.pipeline.detection.footage import Footage
 from ovpipe.pipeline.detection.steps import Timeline
+from ovpipe.pipeline.text.embedding import unit
 
 
 def main() -> None:
     encoder, actions, classes, backgrounds = read_arguments(__doc__)
     shown = classes[:, None] == np.unique(classes)
-    for suffix in ("", "+whole"):
-        extract = Extractor(encoder + suffix, fps=1, cache=False)
-        finder = Finder(extract.feature_set)
+    for views in ([""], ["+whole"], ["+start", "+end"]):
+        extractors = [Extractor(encoder + view, fps=1, cache=False) for view in views]
+        finder = Finder(extractors[0].feature_set)
         searches = [finder.ask([name]) for name in np.unique(classes).tolist()]
         for title, layout in LAYOUTS.items():
-            rows = extract(np.stack(list(compose(actions, backgrounds, *layout))), frame_rate=1)
-            stills = [Footage(Timeline.of_rows(row[None], np.zeros(1), fps=1)) for row in rows.features]
+            frames = np.stack(list(compose(actions, backgrounds, *layout)))
+            rows = np.stack([unit(extract(frames, frame_rate=1).features) for extract in extractors], axis=1)
+            stills = [Footage.of_views([Timeline.of_steps(row[None]) for row in each]) for each in rows]
             fired = np.array([[bool(search(still, None)) for search in searches] for still in stills])
             present, absent = fired[shown].mean(), fired[~shown].mean()
-            print(f"{extract.spec.name}, {title}: present {present:.0%}, absent {absent:.1%}")
+            print(f"{' and '.join(views) or 'crop'}, {title}: present {present:.0%}, absent {absent:.1%}")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from ovpipe.errors import InputError
 @dataclass(frozen=True)
 class Architecture:
     members: int = 1
-    """This many networks train side by side from different starts, and pool their proposals."""
+    """This many networks train side by side from different starts, and average their outputs."""
     width: int = 0
     """Zero keeps the features as wide as CLIP made them."""
     centre: bool = False

@@ -8,7 +8,7 @@ from ovpipe.pipeline.detection.proposals import sigmoid
 from ovpipe.pipeline.detection.untrained import DEFAULT_THRESHOLD
 
 IMAGINED_ERRORS = 5
-"""They keep a perfect score on a few videos from setting a threshold that new footage cannot reach."""
+"""Added to the real errors. A perfect score on a few videos would set a threshold too high for new ones."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from ovpipe.pipeline.extraction import Extractor, Failure
 from ovpipe.pipeline.storage import FeatureSet, Store, open_store
 from ovpipe.pipeline.storage.rows import Rows
 from ovpipe.pipeline.storage.tasks import open_for_detection
+from ovpipe.pipeline.text.embedding import unit
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +37,14 @@ class Footage:
     damaged: tuple[tuple[float, float], ...] = ()
     views: tuple[np.ndarray, ...] = ()
     """The steps of several parts of the frame, if `looks` is their mean."""
+
+    @classmethod
+    def of_views(cls, timelines: Sequence[Timeline]) -> "Footage":
+        """From one encoder's rows of each of some parts of the frame."""
+        views = tuple(each.steps for each in timelines)
+        if len(views) == 1:
+            return cls(timelines[0])
+        return cls(Timeline(unit(np.sum(views, axis=0)), timelines[0].edges), views=views)
 
     @property
     def combined(self) -> Timeline:
@@ -80,12 +89,8 @@ class StoredFootage:
 
     def each(self, videos: Sequence[Video], *, movement: bool) -> Iterator[tuple[Video, Footage]]:
         """Those that are stored. Movement comes from the store too, or else from the files that are there."""
-        present, stored = (
-            [video for video in videos if video.id in self],
-            self._motion() if movement else None,
-        )
-        filmed = []
-        for video in present:
+        stored, filmed = self._motion() if movement else None, []
+        for video in (video for video in videos if video.id in self):
             if stored is not None and video.id in stored:
                 yield video, self.read(video.id, Movement(_rows(stored, video.id)))
             elif movement and video.path and Path(video.path).exists():

@@ -18,12 +18,8 @@ from ovpipe.pipeline.detection.untrained import find_stretches
 from ovpipe.pipeline.text.embedding import unit
 from ovpipe.pipeline.text.vocabulary import PRESENCE_POWER, Vocabulary
 
-FAMILIAR_SHARE, FAMILIAR_LIKENESS, FADING_POWER = 0.85, 0.55, 10
-"""A scene fades out below a share of the likeness that the class's own examples have, or a fixed likeness.
-
-The lower one counts, as a few examples from one place are more alike than new footage can be.
-"""
-EXCLUSIVE = 0.5
+FAMILIAR_SHARE, FADING_POWER = 0.85, 5
+"""A scene fades out below this share of the likeness that the class's own examples have."""
 MOST_STEPS = 20_000
 
 
@@ -34,16 +30,14 @@ class Scenery(NamedTuple):
     exclusiveness: np.ndarray
     """Of the training steps that look like the class, the share that belong to it."""
 
-    def familiarity(self, likeness: np.ndarray) -> np.ndarray:
-        """(steps, classes), from 0 to 1. Classes that had their scenes to themselves also compete."""
-        best = likeness.max(axis=1, keepdims=True) * (self.exclusiveness > EXCLUSIVE)
-        least = np.minimum(FAMILIAR_SHARE * self.usual_likeness, FAMILIAR_LIKENESS)
-        return np.minimum(1, likeness / np.maximum(least, best)) ** FADING_POWER
+    def familiarity(self, likeness: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """(steps, queries), from 0 to 1, from each step's likeness to each query's class."""
+        return _familiar(likeness, self.usual_likeness[classes])
 
     def propose(self, timeline: Timeline, familiarity: np.ndarray, classes: np.ndarray) -> Candidates:
         """Whole scenes of each class's kind, in steps. In a new place the network tends to find fragments."""
         chances = (familiarity * self.exclusiveness[classes] ** 2).clip(min=1e-9)
-        # These chances are not too sure of themselves, so the softening that a text needs is undone.
+        # `find_stretches` softens a text's chances, which are too extreme. These are not, so that is undone.
         found = find_stretches(
             Footage(timeline), np.log(chances) / PRESENCE_POWER, np.zeros(len(classes), bool)
         )
@@ -62,10 +56,14 @@ def learn_scenery(examples: Sequence[Example], looks: np.ndarray, bank: Vocabula
         shown.append(inside[::stride])
     likeness, truth = scene_likeness(np.concatenate(steps), looks, bank), np.concatenate(shown)
     usual = ((likeness * truth).sum(axis=0) + 1e-6) / (truth.sum(axis=0) + 1e-6)
-    familiar = np.minimum(1, likeness / (FAMILIAR_SHARE * usual)) ** FADING_POWER
+    familiar = _familiar(likeness, usual)
     return Scenery(usual, (familiar * truth).sum(axis=0) / (familiar.sum(axis=0) + 1))
 
 
 def scene_likeness(steps: np.ndarray, looks: np.ndarray, bank: Vocabulary) -> np.ndarray:
     width = bank.texts.shape[1]  # A second feature set may follow.
     return bank.likeness(unit(steps[:, :width]), unit(looks[:, :width]))
+
+
+def _familiar(likeness: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    return np.minimum(1, likeness / (FAMILIAR_SHARE * usual)) ** FADING_POWER

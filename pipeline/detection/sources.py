@@ -1,13 +1,12 @@
 """Where a `Detector` gets a video's footage: from its extractors, or from imported features."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from ovpipe.errors import InputError
 from ovpipe.models.encoders.spec import WHOLE_SUFFIX
@@ -18,11 +17,12 @@ from ovpipe.pipeline.detection.steps import Timeline
 from ovpipe.pipeline.extraction import Extractor, Failure, extract_together
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.storage.rows import Rows
-from ovpipe.pipeline.text.embedding import unit
+
+logger = logging.getLogger(__name__)
 
 GLANCES_A_SECOND = 1.0
 """The encoder's rate with no training. Movement, which is cheap, gives the finer timing."""
-SHORT_SECONDS = 55
+SHORT_SECONDS = 50
 
 MakeExtractor = Callable[..., Extractor]
 
@@ -76,22 +76,27 @@ class Glanced(Extracted):
     def __init__(self, make: MakeExtractor, encoder: str, fps: float | None) -> None:
         glance = partial(make, fps=GLANCES_A_SECOND if fps is None else fps)
         self._stored = make(encoder, fps=fps, cache=False)  # It is only asked for rows that it knows.
-        chosen = bool(self._stored.spec.view)
+        chosen, self._told = bool(self._stored.spec.view), False
         self._ends = () if chosen else (glance(encoder + "+start"), glance(encoder + "+end"))
         super().__init__(make, [glance(encoder if chosen else encoder + WHOLE_SUFFIX)])
 
     def _choose(self, video: Video) -> tuple[Extractor, ...]:
-        (whole,) = self.extractors
+        """Rows that are known already come first, so that no video is encoded twice."""
+        whole = tuple(self.extractors)
         if self._stored.known(video):
+            if self._ends and not self._told:
+                self._told = True
+                logger.info(
+                    "The store's rows show only the middle of the frame. --encoder %s sees its edges too.",
+                    whole[0].spec.name,
+                )
             return (self._stored,)
-        if not self._ends or ((rows := whole.known(video)) and rows.times[-1] >= SHORT_SECONDS):
-            return (whole,)
-        return self._ends if self._ends[0].known(video) or _is_short_and_oblong(video) else (whole,)
+        if not self._ends or self._ends[0].known(video):
+            return self._ends or whole
+        return whole if whole[0].known(video) or not _is_short_and_oblong(video) else self._ends
 
     def _join(self, timelines: list[Timeline]) -> Footage:
-        views = tuple(each.steps for each in timelines)
-        looks = replace(timelines[0], steps=unit(np.sum(views, axis=0))) if len(views) > 1 else timelines[0]
-        return Footage(looks, views=views)
+        return Footage.of_views(timelines)
 
 
 def _is_short_and_oblong(video: Video) -> bool:
@@ -102,7 +107,9 @@ def _is_short_and_oblong(video: Video) -> bool:
         return False
     with suppress(InputError), naming_the_cause(), VideoFile(video.path) as file:
         start, end = video.window or (0, file.duration)
-        return 0 < end - start < SHORT_SECONDS and file.stream.width != file.stream.height
+        short, long = sorted((file.stream.width, file.stream.height))
+        # The two squares would leave out the middle of a frame that is more than twice as long as wide.
+        return 0 < end - start < SHORT_SECONDS and short < long <= 2 * short
     return False
 
 

@@ -79,8 +79,8 @@ class TrainedDetector:
         classes = np.array([self._numbers.get(comparable(label), -1) for label in vocabulary.labels])
         found, masks = self._propose(timeline, probes.ask(vocabulary.texts, classes))
         if self.scenery:  # Such a checkpoint answers only for its own classes.
-            likeness = scene_likeness(timeline.steps, probes.looks, vocabulary)
-            familiarity = self.scenery.familiarity(likeness)[:, classes]
+            likeness = scene_likeness(timeline.steps, probes.looks[classes], vocabulary)
+            familiarity = self.scenery.familiarity(likeness, classes)
             both = _weigh(found, familiarity), self.scenery.propose(timeline, familiarity, classes)
             return soft_nms(Candidates.join(both), self.recipe.decoding.nms_sigma)
         if (new := classes[found.queries] < 0).any():

@@ -111,7 +111,7 @@ def _weigh_bursts(
     edited, taken = np.zeros_like(chances), np.zeros_like(standing)
     np.maximum.at(edited, burst, (holds & (lengths < EDITED_LENGTHS)) * standing[scene])
     chances *= 1 - EDITED_TRUST * edited
-    # A scene beside a burst that does not stand out is the wait for it.
+    # A scene next to a burst is probably just the wait for it, unless it stands out from its own flanks.
     np.maximum.at(taken, scene, chances[burst] * np.where(inside, holds, 1 - standing[scene]))
     covered = np.zeros_like(standing)
     np.add.at(covered, scene, chances[burst] / lengths)

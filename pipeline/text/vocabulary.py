@@ -16,7 +16,7 @@ from ovpipe.pipeline.text.embedding import Embedder, unit
 
 NEAR_SYNONYMS = 20
 """This many of the concepts nearest to a query are not its rivals: they may well describe the same action."""
-RIVAL_HANDICAP = 2.5
+RIVAL_HANDICAP = 1.5
 """Rivals count this many times less, since the best of thousands fits any frame well by chance."""
 QUERY_COUNT_POWER = 0.75
 """The more actions are named, the likelier it is that the one on screen is among them."""

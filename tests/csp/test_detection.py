@@ -238,9 +238,7 @@ def test_only_a_sudden_act_in_a_short_clip_is_placed_at_its_end(world, query, se
 def test_an_action_that_one_view_shows_is_found(world):
     shown, empty = (Timeline.of_rows(*world.film(each, 9), fps=4) for each in ([("Alpha", 0, 9)], []))
     search = Finder(world.feature_set, concepts=["scenes"]).ask(["Alpha", "Bravo"])
-    assert [each.label for each in search(Footage(empty, views=(empty.steps, shown.steps)), None)] == [
-        "Alpha"
-    ]
+    assert [each.label for each in search(Footage.of_views([empty, shown]), None)] == ["Alpha"]
 
 
 def test_one_blank_frame_does_not_sink_its_stretch():
@@ -249,12 +247,6 @@ def test_one_blank_frame_does_not_sink_its_stretch():
     found = find_stretches(Footage(looks), presence, np.array([False]))
     assert found.bounds[0].tolist() == [0, 12]
     assert found.scores[0] > 0.7
-
-
-def test_classes_compete_only_if_their_scenes_were_their_own():
-    likeness = np.array([[0.9, 0.7, 0.7], [0.3, 0.3, 0.3]])
-    familiar = Scenery(np.ones(3), np.array([1, 1, 0.2])).familiarity(likeness)
-    assert (familiar > 0.2).tolist() == [[True, False, True], [False] * 3]
 
 
 def test_a_cut_is_placed_between_two_sparse_rows():
