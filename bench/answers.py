@@ -1,6 +1,7 @@
 """Seconds until `detect` and `count` answer, as whole commands with real weights.
 
-With --against, another checkout is timed too. The concept bank is embedded before the clock starts.
+With --against, another checkout is timed too. The first two rows start from empty caches, as after an
+install: they embed the concept bank, check the encoder and compile its kernels.
 """
 
 import argparse
@@ -18,8 +19,8 @@ FULL_HD = workloads.Workload("1080p", 1920, 1080, 8000, 60, 2)
 VIDEOS = {"warm-up": (SMALL, 5), "short": (SMALL, 10), "long": (SMALL, 600), "1080p": (FULL_HD, 60)}
 # In this order, since a second question needs the first.
 QUESTIONS = {
-    "warm-up": ["detect", "warm-up.mp4", "-q", "waving"],
-    "counter warm-up": ["count", "warm-up.mp4"],
+    "the very first `detect`, 5 seconds": ["detect", "warm-up.mp4", "-q", "waving"],
+    "the very first `count`, 5 seconds": ["count", "warm-up.mp4"],
     "`detect`, 10 seconds": ["detect", "short.mp4", "-q", "golf swing"],
     "a second query on it": ["detect", "short.mp4", "-q", "diving"],
     "`detect`, 10 minutes": ["detect", "long.mp4", "-q", "high jump"],
@@ -35,7 +36,8 @@ def time_checkout(checkout, folder):
 
     with tempfile.TemporaryDirectory() as home:
         Path(home, "ovpipe").symlink_to(checkout.resolve())
-        settings = os.environ | {"PYTHONPATH": home, "XDG_CACHE_HOME": f"{home}/cache", "HF_HOME": HF_HOME}
+        caches = {"XDG_CACHE_HOME": f"{home}/cache", "NUMBA_CACHE_DIR": f"{home}/numba", "HF_HOME": HF_HOME}
+        settings = os.environ | caches | {"PYTHONPATH": home}
         times = {}
         for name, arguments in QUESTIONS.items():
             began, command = time.monotonic(), [sys.executable, "-m", "ovpipe.cli", *arguments]
