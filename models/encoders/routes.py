@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ovpipe.models.devices import HAS_ONEDNN, multiplies_bfloat16
-from ovpipe.models.encoders.fused import FusedTransformer, Patches
+from ovpipe.models.encoders.fused import AttentionPool, FusedTransformer, Patches
 from ovpipe.models.encoders.int8.onednn import pairs_saturate
 
 # The promise is 0.999, and real inputs stray further than the probes.
@@ -64,7 +64,8 @@ def _fused_on_cpu(model: FusedTransformer, variances: Tensor | None, *, bfloat16
         third = math.ceil(len(model.blocks) / 3)
         return model.with_blocks([*floats().blocks[:third], *whole().blocks[third:]])
 
-    if HAS_ONEDNN and variances is not None:
+    # SigLIP, which pools by attention, strays too far in 8 bits on frames that nothing marks as doubtful.
+    if HAS_ONEDNN and variances is not None and not isinstance(model.readout, AttentionPool):
         few_patches = isinstance(model.embed, Patches) and model.tokens < FEWEST_INT8_PATCHES
         # A CPU whose products saturate needs coarser weights, which leave too little room.
         if not (few_patches or pairs_saturate()):
