@@ -48,11 +48,14 @@ def fast_routes(model: nn.Module, device: torch.device, variances: Tensor | None
 
 def _fused_on_cpu(model: FusedTransformer, variances: Tensor | None, *, bfloat16: bool) -> Iterator[Route]:
     """Rounding does most harm in the first blocks, so each route keeps more of them exact than the last."""
+    # SigLIP pools by attention. It strays three times as far as CLIP, and its worst frames give no sign.
+    sensitive = isinstance(model.readout, AttentionPool)
 
     @cache
     def floats() -> FusedTransformer:
-        later = (block.lowered(torch.bfloat16) if bfloat16 else block for block in model.blocks[1:])
-        return model.with_blocks([*model.blocks[:1], *later])
+        exact = 2 if sensitive else 1
+        later = (block.lowered(torch.bfloat16) if bfloat16 else block for block in model.blocks[exact:])
+        return model.with_blocks([*model.blocks[:exact], *later])
 
     @cache
     def whole() -> FusedTransformer:
@@ -64,15 +67,14 @@ def _fused_on_cpu(model: FusedTransformer, variances: Tensor | None, *, bfloat16
         third = math.ceil(len(model.blocks) / 3)
         return model.with_blocks([*floats().blocks[:third], *whole().blocks[third:]])
 
-    # SigLIP, which pools by attention, strays too far in 8 bits on frames that nothing marks as doubtful.
-    if HAS_ONEDNN and variances is not None and not isinstance(model.readout, AttentionPool):
+    if HAS_ONEDNN and variances is not None and not sensitive:
         few_patches = isinstance(model.embed, Patches) and model.tokens < FEWEST_INT8_PATCHES
         # A CPU whose products saturate needs coarser weights, which leave too little room.
         if not (few_patches or pairs_saturate()):
             yield Route("int8", whole, careful=floats)
         yield Route("partly int8", partly, careful=floats)
     if bfloat16:
-        yield Route("fused bf16", floats)
+        yield Route("fused bf16", floats, careful=(lambda: model) if sensitive else None)
 
 
 def first_that_agrees(

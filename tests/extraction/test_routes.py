@@ -18,7 +18,7 @@ from ovpipe.models import devices
 from ovpipe.models.devices import HAS_ONEDNN
 from ovpipe.models.encoders import find_encoder, routes, towers
 from ovpipe.models.encoders.doubts import rows_and_sways
-from ovpipe.models.encoders.fused import FusedTransformer
+from ovpipe.models.encoders.fused import AttentionPool, FusedTransformer
 from ovpipe.models.encoders.int8.attention import self_attention
 from ovpipe.models.encoders.int8.linear import Int8Linear, Product, Tokens
 from ovpipe.models.encoders.layers import Linear, attend
@@ -103,6 +103,14 @@ def test_attention_between_8_bit_layers_is_torchs(spread, bfloat16):
     theirs = attend(torch.from_numpy(rows * scales[..., None] + offsets[:, None]), 2).numpy()
     ours = self_attention(Product(rows, scales, offsets), 2, bfloat16=bfloat16).tokens().values
     assert np.linalg.norm(ours - theirs) < 0.01 * np.linalg.norm(theirs)
+
+
+def test_a_tower_that_pools_by_attention_is_kept_out_of_8_bits(tiny_clip, monkeypatch):
+    monkeypatch.setattr(routes, "multiplies_bfloat16", lambda device: True)
+    model = find_encoder(tiny_clip).fuse()
+    model.readout = AttentionPool(torch.ones(1), model.norm, [None] * 4, 1, "gelu")
+    (route,) = routes.fast_routes(model, CPU, torch.ones(1))
+    assert (route.name, route.careful()) == ("fused bf16", model)
 
 
 def test_the_views_of_an_encoder_share_its_model(tiny_clip):
