@@ -75,7 +75,9 @@ def fit_csp(
             bank = Vocabulary.with_rivals((), Embedder(made_by, device=device))
             scenery = np.array(learn_scenery(examples, probes.looks, bank), float).round(3).tolist()
     sampler = WindowSampler(folds, pacing, recipe, new_names)
-    steps = max(recipe.schedule.steps, math.ceil(recipe.epochs * sampler.batches_an_epoch))
+    # A network that answers new names too gains from the passes that class-blind ones would have taken.
+    epochs = recipe.epochs * (1 + recipe.model.blind_members * (new_names == "query"))
+    steps = max(recipe.schedule.steps, math.ceil(epochs * sampler.batches_an_epoch))
     logger.info("Training on %s, %s", stored.store.dataset.name, made_by)
     logger.info(
         "Training videos: %d. Classes: %d (%s). %d steps on %s",
