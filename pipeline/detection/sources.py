@@ -70,7 +70,7 @@ class Glanced(Extracted):
     """The rows for detection with no training. They show all of the frame, unless a store has others.
 
     A short video is seen as the square at each end of its frame. That costs twice as much as squashing the
-    frame into one square, and finds twice as many of the small actions near its edge.
+    frame into one square, and finds many more of the small actions near its edge.
     """
 
     def __init__(self, make: MakeExtractor, encoder: str, fps: float | None) -> None:

@@ -16,7 +16,7 @@ from ovpipe.pipeline.storage.layout import FeatureFolder, list_feature_folders
 
 logger = logging.getLogger(__name__)
 
-FPS = 1  # As `detect` has them, so that the two share their cached rows.
+FPS = 1  # As `detect` has them for long videos, so that the two share their cached rows.
 MOST_SECONDS_UNASKED = 3600
 
 
