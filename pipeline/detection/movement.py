@@ -56,7 +56,7 @@ class Movement:
     @cached_property
     def bursts(self) -> Candidates:
         """The stretches where something moves more than just before and after, within one shot."""
-        level, found = self._level, []
+        level, found = self._level(), []
         for first, stop in runs_above(self._steadiness(), [SAME_SHOT]).tolist():
             shot = Timeline(np.c_[level[first:stop], level[first:stop] ** 2], self._times[first : stop + 1])
             if len(bounds := _trial_bounds(*shot.edges[[0, -1]])):
@@ -65,12 +65,6 @@ class Movement:
         bursts = soft_nms(Candidates.join(found), NMS_SIGMA, VOTING_TIOU)
         return bursts.take(bursts.scores > LEAST_CHANCE)
 
-    def liveliness(self, bounds: np.ndarray) -> np.ndarray:
-        """How much more moves in each segment than in the whole video, in standard deviations."""
-        standard = (self._level - self._level.mean()) / (self._level.std() + 1e-6)
-        return np.nan_to_num(Timeline(standard[:, None], self._times).means(bounds)[:, 0])
-
-    @cached_property
     def _level(self) -> np.ndarray:
         """For each step, how far the change in a few places stands above the change everywhere."""
         starts = range(0, len(self._thumbnails) - 1, ROWS_A_CHUNK)

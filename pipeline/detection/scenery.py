@@ -38,9 +38,7 @@ class Scenery(NamedTuple):
         """Whole scenes of each class's kind, in steps. In a new place the network tends to find fragments."""
         chances = (familiarity * self.exclusiveness[classes] ** 2).clip(min=1e-9)
         # `find_stretches` softens a text's chances, which are too extreme. These are not, so that is undone.
-        found = find_stretches(
-            Footage(timeline), np.log(chances) / PRESENCE_POWER, np.zeros(len(classes), bool)
-        )
+        found = find_stretches(Footage(timeline), np.log(chances) / PRESENCE_POWER)
         return found._replace(bounds=timeline.positions(found.bounds))
 
 

@@ -1,9 +1,8 @@
 """Detection with no training. The encoder says what is on screen, and movement says when it happens.
 
 There are two kinds of candidate. Scenes are stretches that look alike, at every scale from a moment to the
-whole video. Bursts are stretches where something moves more than just before and after. A short clip also
-offers places for a sudden act. A candidate's score is how well it shows the query, times the chance that it
-is one whole action.
+whole video. Bursts are stretches where something moves more than just before and after. A candidate's score
+is how well it shows the query, times the chance that it is one whole action.
 """
 
 import numpy as np
@@ -11,7 +10,6 @@ import numpy as np
 from ovpipe.pipeline.detection.footage import Footage
 from ovpipe.pipeline.detection.proposals import Candidates, best_of_each, sigmoid, soft_nms
 from ovpipe.pipeline.detection.steps import Timeline
-from ovpipe.pipeline.detection.sudden import is_sudden, place_sudden_act
 from ovpipe.pipeline.scoring.segments import expand_ranges
 from ovpipe.pipeline.text.vocabulary import PRESENCE_POWER, Vocabulary
 
@@ -40,22 +38,21 @@ def detect_untrained(footage: Footage, vocabulary: Vocabulary) -> Candidates:
     """Candidates in seconds."""
     each = [vocabulary.log_presence(steps) for steps in footage.views or [footage.looks.steps]]
     presence = np.logaddexp.reduce(each) - np.log(len(each))
-    sudden = [label not in vocabulary.examples and is_sudden(label) for label in vocabulary.labels]
-    return find_stretches(footage, presence, np.array(sudden))
+    return find_stretches(footage, presence)
 
 
-def find_stretches(footage: Footage, presence: np.ndarray, sudden: np.ndarray) -> Candidates:
-    """In seconds, from the (steps, queries) log chances that a step shows a query, and which are sudden."""
+def find_stretches(footage: Footage, presence: np.ndarray) -> Candidates:
+    """In seconds, from the (steps, queries) log chances that a step shows a query."""
     width, found = max(1, CELLS_A_CHUNK // len(presence)), []
     for first in range(0, presence.shape[1], width):
         some = slice(first, first + width)
-        bounds, scores = _score(footage, Timeline(presence[:, some], footage.edges), sudden[some])
+        bounds, scores = _score(footage, Timeline(presence[:, some], footage.edges))
         best = best_of_each(bounds, scores.T, 20 + int(footage.edges[-1] / 2))
         found.append(soft_nms(best._replace(queries=best.queries + first), NMS_SIGMA))
     return Candidates.join(found)
 
 
-def _score(footage: Footage, presence: Timeline, sudden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _score(footage: Footage, presence: Timeline) -> tuple[np.ndarray, np.ndarray]:
     """The bounds of the candidates, and their (candidates, queries) scores."""
     bounds, wholeness, contrast = _weigh_scenes(footage, presence)
     if footage.movement is not None:
@@ -63,10 +60,7 @@ def _score(footage: Footage, presence: Timeline, sudden: np.ndarray) -> tuple[np
         standing = np.nan_to_num(contrast / FULL_CONTRAST).clip(0, 1)
         chances, taken = _weigh_bursts(bursts, presence, bounds, standing)
         wholeness *= 1 - taken
-        places, shares, left = place_sudden_act(footage.edges[-1], footage.movement)
-        acts = shares[:, None] * wholeness[-1:] * sudden  # The last scene is the whole video.
-        wholeness[-1:, sudden] *= left
-        bounds, wholeness = np.vstack([bounds, bursts.bounds, places]), np.vstack([wholeness, chances, acts])
+        bounds, wholeness = np.vstack([bounds, bursts.bounds]), np.vstack([wholeness, chances])
     # A mean of logarithms would let one frame that shows nothing sink its whole stretch.
     softened = Timeline(np.exp(POOLING_POWER * presence.steps.astype(float)), presence.edges)
     return bounds, wholeness * softened.means(bounds).clip(min=0) ** (PRESENCE_POWER / POOLING_POWER)

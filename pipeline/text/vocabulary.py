@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from ovpipe.pipeline.text.bank import read_concepts
-from ovpipe.pipeline.text.embedding import Embedder, unit
+from ovpipe.pipeline.text.embedding import Embedder
 
 NEAR_SYNONYMS = 20
 """This many of the concepts nearest to a query are not its rivals: they may well describe the same action."""
@@ -24,7 +24,6 @@ PRESENCE_POWER = 0.45
 """Softens the encoder's verdict, which is too sure of a single frame."""
 LIKENESS_POWER = 6
 """Sharpens a frame's likeness to an example, so that it says yes about as often as a text does."""
-FITS = 0.25
 ROWS_A_CHUNK = 4096
 
 
@@ -58,10 +57,6 @@ class Vocabulary:
     @property
     def closed(self) -> bool:
         return self.rivals is None
-
-    def chances(self, features: np.ndarray) -> np.ndarray:
-        """(labels,): how well each label fits a stretch of rows, from 0 to 1. `FITS` or more is a yes."""
-        return np.exp(PRESENCE_POWER * self.log_presence(unit(features)).mean(axis=0))
 
     def log_presence(self, steps: np.ndarray) -> np.ndarray:
         """(steps, labels): the log chance that each unit-length step shows each label."""

@@ -20,14 +20,13 @@ from ovpipe.pipeline.detection.recipe import Decoding
 from ovpipe.pipeline.detection.scenery import Scenery
 from ovpipe.pipeline.detection.selection import select_detections
 from ovpipe.pipeline.detection.steps import Timeline
-from ovpipe.pipeline.detection.sudden import is_sudden
 from ovpipe.pipeline.detection.untrained import DEFAULT_THRESHOLD, find_stretches
 from ovpipe.pipeline.detection.windows import Scan
 from ovpipe.pipeline.scoring.segments import temporal_iou
 from ovpipe.pipeline.storage.rows import Rows
 from ovpipe.pipeline.text.bank import read_concepts
 from ovpipe.pipeline.text.embedding import unit
-from ovpipe.pipeline.text.vocabulary import FITS, Vocabulary
+from ovpipe.pipeline.text.vocabulary import Vocabulary
 
 seeds = st.integers(0, 10**6)
 
@@ -183,7 +182,12 @@ def test_texts_and_examples_fit_only_what_they_describe(world):
     rows, _ = world.film([("Alpha", 0, 2)], 2)
     examples = {label: unit(world.film([(label, 0, 1)], 1, seed=1)[0][0]) for label in ("Alpha", "Bravo")}
     vocabulary = Vocabulary((), rivals[:0], rivals).asking(["a", "b"], rivals[:2], examples)
-    assert (vocabulary.chances(rows) >= FITS).tolist() == [True, False, True, False]
+    assert (vocabulary.log_presence(unit(rows)).mean(axis=0) >= np.log(0.05)).tolist() == [
+        True,
+        False,
+        True,
+        False,
+    ]
 
 
 def thumbnails(seconds, moving=(), pan=0.0):
@@ -214,27 +218,6 @@ def test_movement_places_the_occurrences_within_one_shot(world, moving, expected
     assert np.array([(each.start, each.end) for each in found]) == pytest.approx(np.array(expected), abs=0.6)
 
 
-@pytest.mark.parametrize(
-    ("query", "sudden"),
-    [
-        *((query, True) for query in ("BasketballDunk", "she serves", "hitting a ball", "a man SLIPPED")),
-        *((query, False) for query in ("long jump", "white shoes", "a server rack", "stripping a wire")),
-    ],
-)
-def test_the_verb_says_whether_an_act_is_sudden(query, sudden):
-    assert is_sudden(query) == sudden
-
-
-@pytest.mark.parametrize(
-    ("query", "seconds", "start"), [("kicking", 3, 1.4375), ("rowing", 3, 0), ("kicking", 12, 0)]
-)
-def test_only_a_sudden_act_in_a_short_clip_is_placed_at_its_end(world, query, seconds, start):
-    looks = Timeline.of_rows(*world.film([(query, 0, seconds)], seconds), fps=4)
-    search = Finder(world.feature_set, concepts=["scenes"]).ask([query])
-    (found,) = search(Footage(looks, None, Movement(thumbnails(seconds))), threshold=None)
-    assert (found.start, found.end) == pytest.approx((start, seconds - 1 / 16))
-
-
 def test_an_action_that_one_view_shows_is_found(world):
     shown, empty = (Timeline.of_rows(*world.film(each, 9), fps=4) for each in ([("Alpha", 0, 9)], []))
     search = Finder(world.feature_set, concepts=["scenes"]).ask(["Alpha", "Bravo"])
@@ -244,7 +227,7 @@ def test_an_action_that_one_view_shows_is_found(world):
 def test_one_blank_frame_does_not_sink_its_stretch():
     looks, presence = Timeline(np.ones((12, 1)), np.arange(13.0)), np.zeros((12, 1))
     presence[5] = -60
-    found = find_stretches(Footage(looks), presence, np.array([False]))
+    found = find_stretches(Footage(looks), presence)
     assert found.bounds[0].tolist() == [0, 12]
     assert found.scores[0] > 0.7
 
