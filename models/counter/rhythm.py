@@ -1,36 +1,60 @@
 """A small network that reads the period at each row from self-similarity alone.
 
 It sees the video at several levels, each at half the rate of the one before. All levels share their weights,
-so a rhythm looks the same at any tempo, and each level answers for one octave of periods.
+so a rhythm looks the same at any tempo, and each level answers for one octave of periods. Given optical flow,
+it first chooses which regions of the picture to look at.
 
 The code uses only what NumPy and torch have in common: torch trains it, and counting need not import torch.
 """
 
 from collections.abc import Mapping, Sequence
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 LEVELS = 6
-REACH = 24  # How many steps back and ahead each step is compared with.
-VIEWS = 2
-INPUTS = VIEWS * (2 * REACH + 1)
+REACH = 24  # How many later steps each step is compared with.
+VIEWS = 2  # What moves, and where.
+MEASURES = VIEWS * (REACH + 1)  # For each view, a step's matches and its speed.
+FAINT_MATCH = 0.35  # Matches are squeezed above this, so that faint rhythms show beside clear ones.
+GRIDS = (6, 3, 1)  # The regions along a side of the picture, at each size. The last is the whole picture.
+GLANCE = 8  # The steps for which a choice of regions holds.
+GAZES = 2  # How many choices are made at once.
 BINS_AN_OCTAVE = 12
 QUICK_BINS = 20  # The first level also answers for these periods below its own octave, of 8 to 16 steps.
 PERIODS = 8 * 2 ** (np.arange(-QUICK_BINS, LEVELS * BINS_AN_OCTAVE) / BINS_AN_OCTAVE)  # In rows.
 _LEVEL_OF_PERIOD = (np.arange(-QUICK_BINS, LEVELS * BINS_AN_OCTAVE) // BINS_AN_OCTAVE).clip(min=0)
 RATES_BY_LEVEL = (np.eye(LEVELS)[_LEVEL_OF_PERIOD] / PERIODS[:, None]).astype(np.float32)
 """(PERIODS, LEVELS): each period's cycles a row, under the level that answers for it."""
-WIDTH = 64
+WIDTH, GAZE_WIDTH = 64, 32
 EARLY_DILATIONS, LATE_DILATIONS = (1, 2, 4), (8, 3, 16, 5)
 
 Array = Any  # NumPy's or torch's.
 
 
+class Level(NamedTuple):
+    """It has `looks`, or `regions` with their `surveys`, or all three."""
+
+    steps: int
+    looks: Array = None
+    """(batch, steps, MEASURES), of how the whole picture looks."""
+    regions: Array = None
+    """(batch, glances, regions, GLANCE, MEASURES), of each region's flow and then of the brightness."""
+    surveys: Array = None
+    """(batch, glances, regions, channels): what the choice of regions goes by."""
+
+
 def layer_sizes() -> dict[str, tuple[int, int]]:
     """The inputs and outputs of each linear layer."""
-    sizes = {"embed": (3 * INPUTS, WIDTH), "answer": (WIDTH, QUICK_BINS + BINS_AN_OCTAVE + 1)}
+    both_ways = MEASURES + VIEWS * REACH
+    sizes = {
+        "embed": (both_ways, 3 * WIDTH),
+        "embed_flow": ((GAZES + 2) * both_ways, 3 * WIDTH),
+        "gaze.in": (2 * MEASURES + len(GRIDS) + 1, GAZE_WIDTH),
+        "gaze.out": (GAZE_WIDTH, GAZES),
+        "answer": (WIDTH, QUICK_BINS + BINS_AN_OCTAVE + 1),
+    }
     spans = {"from_finer": 3, "from_coarser": 2}
     spans |= {f"along{dilation}": 3 for dilation in EARLY_DILATIONS + LATE_DILATIONS}
     for name, span in spans.items():
@@ -44,14 +68,13 @@ class RhythmNetwork:
     def __init__(self, weights: Mapping[str, Array], xp: ModuleType = np) -> None:
         self._weights, self._xp = weights, xp
 
-    def __call__(self, levels: Sequence[Array]) -> tuple[Array, Array]:
-        """From levels of (batch, steps, INPUTS) to (batch, rows, PERIODS) logits and each level's pace.
+    def __call__(self, levels: Sequence[Level]) -> tuple[Array, Array]:
+        """(batch, rows, PERIODS) logits, and (batch, rows, LEVELS) paces.
 
         The logit of "nothing repeats" is 0. A pace is how fast a cycle of the level's own periods goes on:
         1 on average, and 0 in a rest.
         """
-        states = [self._linear("embed", self._around(level, 1)) for level in levels]
-        states = [self._along(state, EARLY_DILATIONS) for state in states]
+        states = [self._along(self._embed(level), EARLY_DILATIONS) for level in levels]
         for level in range(1, LEVELS):
             finer = states[level - 1]
             pairs = [finer[:, ::2], self._shift(finer, 1)[:, ::2]]
@@ -60,12 +83,51 @@ class RhythmNetwork:
             coarser = states[level + 1][:, np.arange(states[level].shape[1]) // 2]
             states[level] = states[level] + self._mix("from_coarser", [states[level], coarser])
         answers = [self._linear("answer", [self._along(state, LATE_DILATIONS)]) for state in states]
-        rows = np.arange(levels[0].shape[1])
+        rows = np.arange(states[0].shape[1])
         answers = [
             answer[:, rows >> level, QUICK_BINS * (level > 0) :] for level, answer in enumerate(answers)
         ]
         logits = self._xp.concatenate([answer[..., :-1] for answer in answers], axis=2)
         return logits, self._xp.stack([answer[..., -1] for answer in answers], axis=2)
+
+    def _embed(self, level: Level) -> Array:
+        state = 0
+        if level.looks is not None:
+            state = self._convolve("embed", self._both_ways(level.looks))
+        if level.regions is not None:
+            state = state + self._convolve("embed_flow", self._both_ways(self._gaze(level)))
+        return state
+
+    def _gaze(self, level: Level) -> Array:
+        """(batch, steps, measures): of the regions that each gaze chooses, and of the whole picture."""
+        batch, glances, count, _, _ = level.regions.shape
+        scores = self._mix("gaze", [level.surveys]).mT
+        odds = self._xp.exp(scores - self._xp.amax(scores, axis=3, keepdims=True))
+        measures = level.regions.reshape(batch, glances, count, -1)
+        chosen = odds / odds.sum(axis=3, keepdims=True) @ measures
+        seen = self._xp.concatenate([chosen, measures[:, :, -2:]], axis=2)
+        seen = seen.reshape(batch, glances, -1, GLANCE, MEASURES).swapaxes(2, 3)
+        return seen.reshape(batch, glances * GLANCE, -1)[:, : level.steps]
+
+    def _convolve(self, name: str, inputs: Array) -> Array:
+        taps = self._linear(name, [inputs])
+        return (
+            self._shift(taps[..., :WIDTH], -1) + taps[..., WIDTH:-WIDTH] + self._shift(taps[..., -WIDTH:], 1)
+        )
+
+    def _both_ways(self, measures: Array) -> Array:
+        """Adds each step's matches with the earlier steps, which are theirs with it."""
+        batch, steps, _ = measures.shape
+        views = measures.reshape(batch, steps, -1, REACH + 1)
+        matches = views[..., :REACH]
+        later = 4 * matches / (abs(matches) + FAINT_MATCH)
+        # Reading the padded lines back one short moves each lag's line a step later than the last one's.
+        lines = self._xp.moveaxis(later, 1, 3)
+        blank = self._xp.zeros_like(lines[..., :1])
+        flat = self._xp.concatenate([blank, lines, self._xp.tile(blank, (REACH,))], axis=3)
+        flat = flat.reshape(*lines.shape[:2], -1)[..., :-REACH]
+        earlier = self._xp.moveaxis(flat.reshape(*lines.shape[:3], -1)[..., :steps], 3, 1)
+        return self._xp.concatenate([later, earlier, views[..., REACH:]], axis=3).reshape(batch, steps, -1)
 
     def _along(self, state: Array, dilations: Sequence[int]) -> Array:
         for dilation in dilations:
@@ -77,8 +139,9 @@ class RhythmNetwork:
         return self._linear(f"{name}.out", [hidden + abs(hidden)])  # Twice a ReLU.
 
     def _linear(self, name: str, parts: list[Array]) -> Array:
-        joined = self._xp.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
-        return joined @ self._weights[f"{name}.weight"] + self._weights[f"{name}.bias"]
+        joined = self._xp.concatenate(parts, axis=-1) if len(parts) > 1 else parts[0]
+        flat = joined.reshape(-1, joined.shape[-1]) @ self._weights[f"{name}.weight"]
+        return flat.reshape(*joined.shape[:-1], -1) + self._weights[f"{name}.bias"]
 
     def _around(self, state: Array, steps: int) -> list[Array]:
         return [self._shift(state, -steps), state, self._shift(state, steps)]

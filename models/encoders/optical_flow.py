@@ -16,10 +16,11 @@ REACHES = (3.5, 1.75, 1.25, 1.0)  # In cells: how far around a cell each level l
 CONTRAST, FLAT = 50, 8  # In grey levels. Frames are scaled to the first deviation, unless under the second.
 TEXTURE = 4.0  # Where the squared gradient is under this, the coarser level's flow stands.
 MISMATCH = 0.05  # It also stands where the frames differ in a way that no shift explains.
+BLANK_BELOW = 0.15  # The share of a picture that has texture. The camera's motion needs twice this.
 CAMERA_SLACK = (1.0, 0.3, 0.1)  # In pixels. Each round of the camera's fit ignores cells further off.
 
 
-def flow_and_brightness(pairs: Tensor) -> Tensor:
+def flow_and_brightness(pairs: Tensor, cells: int) -> Tensor:
     """From (pairs, 2, side, side) grey levels to (pairs, 3, cells, cells).
 
     These are the pixels that each cell moves right and down, and its brightness in the earlier frame.
@@ -32,8 +33,10 @@ def flow_and_brightness(pairs: Tensor) -> Tensor:
     gain = CONTRAST / (brightness.std(dim=(2, 3), keepdim=True) + FLAT)
     flow = torch.zeros_like(pyramid[0])
     for level, reach in zip(pyramid, REACHES, strict=True):
-        flow, sureness = _refine(*level.split(1, dim=1), 2 * flow, reach, gain)
-    return torch.cat([(flow - _camera(flow, sureness)) * sureness, brightness / 255], dim=1)
+        flow, sureness = _refine(level[:, :1], level[:, 1:], 2 * flow, reach, gain)
+    maps = torch.cat([(flow - _camera(flow, sureness)) * sureness, brightness / 255], dim=1)
+    pool = functional.normalize(_nearness(maps.shape[-1], cells, 1.0, maps.device), p=1, dim=0)
+    return pool.T @ maps @ pool
 
 
 def _refine(
@@ -65,7 +68,9 @@ def _camera(flow: Tensor, sureness: Tensor) -> Tensor:
         weighted = basis * trust / (1 + ((seen - fitted) / slack).square().sum(dim=1, keepdim=True))
         normal = weighted @ basis.T + 1e-4 * torch.eye(3, device=flow.device)
         fitted = torch.linalg.solve(normal, weighted @ seen.mT).mT @ basis
-    return fitted.view_as(flow)
+    # Before a blank wall, all that can be seen to move is the subject.
+    seen_enough = (sureness.mean(dim=(2, 3), keepdim=True) / BLANK_BELOW - 1).clamp(0, 1)
+    return seen_enough * fitted.view_as(flow)
 
 
 @cache

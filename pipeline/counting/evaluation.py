@@ -121,7 +121,7 @@ def _by_network(store: Store, counter: TrainedCounter) -> CountTexts:
 
 
 def _by_looks(store: Store, clips: Sequence[Clip], device: str | None) -> CountTexts | None:
-    """CLIP names the bouts, as in `ovpipe count`. That needs the videos themselves."""
+    """SigLIP names the bouts, as in `ovpipe count`. That needs the videos themselves."""
     videos = [clip.video for clip in clips if clip.record and clip.descriptions]
     if not videos or not all(video.path and Path(video.path).exists() for video in videos):
         return None

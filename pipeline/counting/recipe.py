@@ -30,7 +30,7 @@ class Sampling:
     shortest_period_rows: float = 3.0
     """Of synthetic repetitions."""
     fewest_described: int = 0
-    """With fewer described clips, texts are not learned, and CLIP names the bouts."""
+    """With fewer described clips, texts are not learned, and SigLIP names the bouts."""
 
     def __post_init__(self) -> None:
         require_positive(self, "window_seconds", "frames_a_second", "shortest_period_rows")

@@ -1,65 +1,56 @@
 """The counter that needs no training: follow the period in each shot, and count each time that it passes."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from ovpipe.models.encoders.families import flow
 from ovpipe.pipeline.counting.changes import part_at_changes
-from ovpipe.pipeline.counting.cycles import Matches, is_sliding
-from ovpipe.pipeline.counting.halves import Rhythm, settle_rhythm
 from ovpipe.pipeline.counting.periodicity import read_periods
 from ovpipe.pipeline.counting.records import Bout, Count
 from ovpipe.pipeline.counting.shots import find_shots
-from ovpipe.pipeline.counting.similarity import unit_rows
+from ovpipe.pipeline.counting.swings import join_swings
 from ovpipe.pipeline.counting.tracking import Track, follow_periods
 
-ENCODER, FPS = "resnet-smooth", 30
+ENCODER, FPS = flow.NAME, 30
 FEWEST_REPETITIONS = 2
-ENOUGH_EVIDENCE, ENOUGH_CONFIDENCE = 0.1, 0.36
-FEW, ENOUGH_EVIDENCE_FOR_FEW = 4, 0.16  # A few faint cycles, such as footsteps, turn up in any footage.
+FAINTEST, SUREST = 0.4, 0.999  # The range of chances that give evidence of a rhythm.
+ENOUGH_EVIDENCE = 0.1
+EVIDENCE_ROWS = 1200  # Sets the scale: being 95% sure for 40 rows is just enough.
 NEARLY_COMPLETE = 0.75  # The share of its movement that a last repetition needs.
 LONGEST_REST = 2  # In periods. A longer one ends a bout, as does a tempo that is `OTHER_TEMPO` times another.
 OTHER_TEMPO = 1.5
-MEASURED_ROWS = 2048  # The middle of a long track speaks for all of it.
 
 
 def count_rhythms(features: np.ndarray, fps: float = FPS) -> Count:
     """Count in the rows of any encoder. Those of `ENCODER` at `FPS` rows a second work best."""
-    bouts = (
-        _count_bout(group, fps)
-        for shot in find_shots(features)
-        for group in _group(_find_rhythms(features, shot, fps))
-    )
-    return Count(tuple(part for bout in bouts if bout for part in part_at_changes(bout, features, fps)))
+    looks, maps = flow.looks_and_maps(features)
+    groups = (tracks for tracks in _find_rhythms(looks, maps) if _evidence(tracks) >= ENOUGH_EVIDENCE)
+    bouts = (bout for tracks in groups if (bout := _count_bout(tracks, fps)))
+    return Count(tuple(part for bout in bouts for part in part_at_changes(bout, looks, fps)))
 
 
-def repetition_score(features: np.ndarray, fps: float = FPS) -> float:
-    """The evidence for the clearest rhythm: 0 for none, and above 1 for a few clean repetitions."""
-    rhythms = (rhythm for shot in find_shots(features) for rhythm in _find_rhythms(features, shot, fps))
-    return max([0.0, *(rhythm.evidence for rhythm in rhythms)])
+def repetition_score(features: np.ndarray) -> float:
+    """The evidence for the clearest rhythm: 0 for none, and 0.1 or more for one that is counted."""
+    return max([0.0, *map(_evidence, _find_rhythms(*flow.looks_and_maps(features)))])
 
 
-def _find_rhythms(features: np.ndarray, shot: slice, fps: float) -> Iterator[Rhythm]:
-    for track in follow_periods(*read_periods(features[shot])):
-        if track.cycles < NEARLY_COMPLETE:
-            continue
-        track = replace(track, first=shot.start + track.first)
-        skipped = max(0, len(track.rates) - MEASURED_ROWS) // 2
-        rows = unit_rows(features[track.first + skipped : track.stop - skipped])
-        phases = track.rates.cumsum()[skipped : skipped + len(rows)]
-        if phases[-1] > phases[0] and not is_sliding(rows, phases):
-            yield settle_rhythm(track, Matches.measure(rows, phases), fps)
-
-
-def _group(rhythms: Iterator[Rhythm]) -> list[list[Rhythm]]:
-    groups: list[list[Rhythm]] = []
-    for rhythm in rhythms:
-        if groups and _goes_on(groups[-1][-1].track, rhythm.track):
-            groups[-1].append(rhythm)
-        else:
-            groups.append([rhythm])
-    return groups
+def _find_rhythms(looks: np.ndarray, maps: np.ndarray | None) -> Iterator[list[Track]]:
+    """The tracks of each bout."""
+    for shot in find_shots(looks):
+        groups: list[list[Track]] = []
+        for track in follow_periods(*read_periods(looks[shot], None if maps is None else maps[shot])):
+            if track.cycles < NEARLY_COMPLETE:
+                continue
+            track = replace(track, first=shot.start + track.first)
+            track = track if maps is None else join_swings(track, maps)
+            if groups and _goes_on(groups[-1][-1], track):
+                groups[-1].append(track)
+            else:
+                groups.append([track])
+        yield from groups
 
 
 def _goes_on(earlier: Track, later: Track) -> bool:
@@ -67,19 +58,28 @@ def _goes_on(earlier: Track, later: Track) -> bool:
     return later.first - earlier.stop <= LONGEST_REST * slower and slower < OTHER_TEMPO * quicker
 
 
-def _count_bout(rhythms: Sequence[Rhythm], fps: float) -> Bout | None:
-    tracks = [rhythm.track for rhythm in rhythms]
+def _chances(tracks: Sequence[Track]) -> list[float]:
+    """That the tracks' count is right, that half of it is, and that twice it is."""
+    chances = [(track.chance, track.half_chance, track.double_chance) for track in tracks]
+    return np.average(chances, axis=0, weights=[track.cycles for track in tracks]).tolist()
+
+
+def _evidence(tracks: Sequence[Track]) -> float:
+    """It grows with how sure the network is, and for how long. A few footsteps turn up in any footage."""
+    repeats, rows = sum(_chances(tracks)), sum(len(track.rates) for track in tracks)
+    return 0.0 if repeats < FAINTEST else -math.log(1 - min(repeats, SUREST)) * rows / EVIDENCE_ROWS
+
+
+def _count_bout(tracks: Sequence[Track], fps: float) -> Bout | None:
     phases = np.r_[0, np.concatenate([track.rates for track in tracks]).cumsum()]
     times = np.r_[tracks[0].first, *(np.arange(track.first, track.stop) + 1 for track in tracks)] / fps
-    count = int(phases[-1] + 1 - NEARLY_COMPLETE)
-    evidence = np.linalg.norm([rhythm.evidence for rhythm in rhythms])
-    confidence = np.average([track.chance for track in tracks], weights=[track.cycles for track in tracks])
-    enough = ENOUGH_EVIDENCE if count > FEW else ENOUGH_EVIDENCE_FOR_FEW
-    if count < FEWEST_REPETITIONS or evidence < enough or confidence < ENOUGH_CONFIDENCE:
+    count, half, double = (int(factor * phases[-1] + 1 - NEARLY_COMPLETE) for factor in (1, 0.5, 2))
+    if count < FEWEST_REPETITIONS:
         return None
     # The pace is not quite 0 in a rest, so a bout's ends lie a little inside its first and last cycles.
-    start, end = np.interp([0.02, min(count, phases[-1] - 0.02)], phases, times)
+    start, end = np.interp([0.05, min(count, phases[-1] - 0.05)], phases, times)
     middles = np.interp(np.arange(count) + 0.5, phases, times)
-    rival = max(rhythms, key=lambda rhythm: rhythm.track.cycles).rival
-    alternative = rival and int(rival * phases[-1] + 1 - NEARLY_COMPLETE)
-    return Bout(float(start), float(end), tuple(middles.tolist()), float(confidence), alternative or None)
+    confidence, half_chance, double_chance = _chances(tracks)
+    rival_chance, rival = max((half_chance, half), (double_chance, double))
+    alternative = rival if rival_chance > confidence / 2 else None
+    return Bout(float(start), float(end), tuple(middles.tolist()), confidence, alternative)

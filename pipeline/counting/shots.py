@@ -11,6 +11,7 @@ NEARBY_ROWS = 8
 REMEMBERED_ROWS = 90
 SUDDEN = 2.0  # A cut changes the picture by this many times more than the steps nearby.
 SMALLEST_CUT = 0.02  # Between unit rows. A key frame changes a still picture by less.
+BEYOND_SPREAD = 2.0  # It also goes this many times further than a shot strays by itself. A jump cut does not.
 BLOCK = 4096
 
 
@@ -24,7 +25,7 @@ def find_shots(features: np.ndarray) -> list[slice]:
     nearby = sliding_window_view(np.pad(steps, NEARBY_ROWS, mode="reflect"), 2 * NEARBY_ROWS + 1)
     enough = np.maximum(SUDDEN * np.percentile(nearby, 80, axis=1), SMALLEST_CUT)
     cuts = [
-        row + 1 for row in np.flatnonzero(steps > enough).tolist() if _gap(features, row + 1) > enough[row]
+        row + 1 for row in np.flatnonzero(steps > enough).tolist() if _is_new(features, row + 1, enough[row])
     ]
     return [slice(*ends) for ends in pairwise([0, *cuts, len(features)])]
 
@@ -34,10 +35,12 @@ def _steps(features: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("tnc,tnc->t", changes, changes) / changes.shape[1])
 
 
-def _gap(features: np.ndarray, row: int) -> float:
-    """The least distance between what comes before a row and what comes from it on."""
+def _is_new(features: np.ndarray, row: int, enough: float) -> bool:
+    """Whether all that comes from a row on is far from all that comes before it."""
     before, after = (
         unit_rows(part).reshape(len(part), -1) / np.sqrt(part[0].size / part.shape[-1])
         for part in (features[max(0, row - REMEMBERED_ROWS) : row], features[row : row + REMEMBERED_ROWS])
     )
-    return float(np.sqrt(max(0, 2 - 2 * (before @ after.T).max())))
+    gap = np.sqrt(max(0, 2 - 2 * (before @ after.T).max()))
+    spread = min(np.sqrt(side.var(axis=0).sum()) for side in (before, after))
+    return bool(gap > max(enough, BEYOND_SPREAD * spread))

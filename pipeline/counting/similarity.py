@@ -4,13 +4,14 @@ Movement is the direction in which the features change. Comparing directions, an
 leaves out the scene, a drifting camera and the size of whatever moves.
 """
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ovpipe.models.counter.rhythm import LEVELS, REACH
 
 STILL_SPEED = 0.001  # Unit rows of a still scene change by about this much in a step.
-FAINT_MATCH = 0.1  # Cosines are squeezed above this, so that faint rhythms show beside clear ones.
 
 
 def unit_rows(features: np.ndarray) -> np.ndarray:
@@ -29,29 +30,29 @@ def two_views(rows: np.ndarray) -> list[np.ndarray]:
     return [what, (rows - what[:, None]).reshape(len(rows), -1) / rows.shape[1] ** 0.5]
 
 
-def describe_levels(rows: np.ndarray) -> list[np.ndarray]:
-    """The rhythm network's input at each level, from unit rows."""
-    views, levels = two_views(rows), []
+def describe_views(views: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """(steps, MEASURES) at each level, from the two views."""
+    for level in zip(*map(moves_by_level, views), strict=True):
+        yield np.concatenate([_describe(moves) for moves in level], axis=1)
+
+
+def moves_by_level(rows: np.ndarray) -> Iterator[np.ndarray]:
+    """How the rows change at each step of each level."""
     for level in range(LEVELS):
         # The quickest rhythms need the change between neighbours. Slower ones gain from a steadier measure.
         span = 2 if level else 1
-        levels.append(np.concatenate([_describe(view, span) for view in views], axis=1))
-        views = [_halve(view) for view in views]
-    return levels
+        moves = np.zeros_like(rows)
+        np.subtract(rows[span:], rows[:-span], out=moves[1 : max(1, len(rows) - span + 1)])
+        yield moves
+        rows = _halve(rows)
 
 
-def _describe(steps: np.ndarray, span: int) -> np.ndarray:
-    """(steps, 2 * REACH + 1): the matches with later steps, those with earlier steps, and the speed."""
-    count = len(steps)
-    moves = np.zeros((count + REACH, steps.shape[1]), np.float32)
-    np.subtract(steps[span:], steps[:-span], out=moves[1 : max(1, count - span + 1)])
+def _describe(moves: np.ndarray) -> np.ndarray:
     speeds = np.sqrt(np.einsum("tc,tc->t", moves, moves) + STILL_SPEED**2)[:, None]
-    moves /= speeds
-    later = (moves[:count, None] @ sliding_window_view(moves[1:], REACH, axis=0))[:, 0]
-    later = np.arcsinh(later / FAINT_MATCH)
-    sources = np.arange(count)[:, None] - np.arange(1, REACH + 1)
-    earlier = np.where(sources >= 0, later[sources.clip(min=0), np.arange(REACH)], 0)
-    return np.concatenate([later, earlier, np.log(speeds[:count] / STILL_SPEED)], axis=1)
+    directions = np.zeros((len(moves) + REACH, moves.shape[1]), np.float32)
+    np.divide(moves, speeds, out=directions[:-REACH])
+    matches = (directions[:-REACH, None] @ sliding_window_view(directions[1:], REACH, axis=0))[:, 0]
+    return np.concatenate([matches, np.log(speeds / STILL_SPEED)], axis=1)
 
 
 def _halve(steps: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from ovpipe.models.counter.rhythm import BINS_AN_OCTAVE, PERIODS, RATES_BY_LEVEL
 NOTHING = len(PERIODS)  # The state in which nothing repeats.
 NEAR = 3  # Bins this close, or 19%, are the same rhythm.
 # Costs are in nats for each row of the period.
-TEMPO_COST = 0.4  # For each bin by which the period changes.
+TEMPO_COST = 0.25  # For each bin by which the period changes.
 SWITCH_COST = 2.0
 NOTHING_WEIGHT = 0.25  # Faint rhythms are followed too. Their evidence is checked afterwards.
 OVERHANG = 0.3  # In periods.

@@ -106,7 +106,7 @@ def _texts_to_learn(clips: Sequence[Clip], fewest_described: int) -> list[str]:
     if 0 < described < fewest_described:
         logger.info(
             "%d described clips are too few to learn texts from (sampling.fewest_described is %d). "
-            "CLIP will name this counter's bouts.",
+            "SigLIP will name this counter's bouts.",
             *(described, fewest_described),
         )
         return []
@@ -124,6 +124,6 @@ def _check_rate(clips: Sequence[Clip], fps: float, fewest_rows: float) -> None:
     if quick := sum(np.diff(each).mean() * fps < fewest_rows for each in cycles if len(each)):
         logger.warning(
             "%d of %d labels repeat too fast for %g rows a second. `ovpipe features` with "
-            "--encoder resnet-smooth would catch them.",
+            "--encoder resnet-flow would catch them.",
             *(quick, len(cycles), fps),
         )

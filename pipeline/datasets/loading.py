@@ -23,8 +23,8 @@ from ovpipe.pipeline.datasets.manifest import (
 from ovpipe.pipeline.datasets.records import Dataset, TimeUnit, Video
 
 SPREADSHEET_SUFFIXES = frozenset({"xlsx", "xls", "ods", "numbers"})
-COUNTING_ENCODER = "resnet-smooth"  # CLIP's rate would miss quick repetitions.
-FIRST_COUNTING_ENCODER, FIRST_COUNTING_FPS = "resnet", 15.0  # What format 1 stores hold for counts.
+COUNTING_ENCODER = "resnet-flow"  # CLIP's rate would miss quick repetitions.
+EARLIER_COUNTING_ENCODERS = {"resnet-smooth": 30.0, "resnet": 15.0}  # The defaults of 0.2.0 and 0.1.0.
 
 log = logging.getLogger(__name__)
 
@@ -211,10 +211,12 @@ def _load(
 
 
 def _for_counting(dataset: Dataset, stored: Sequence[Dataset]) -> Dataset:
-    """A dataset that is stored with the earlier default goes on with it, so that nothing is encoded again."""
-    fps, held = dataset.fps or FIRST_COUNTING_FPS, {(each.encoder, each.fps) for each in stored}
-    if (FIRST_COUNTING_ENCODER, fps) in held and all(encoder != COUNTING_ENCODER for encoder, _ in held):
-        return replace(dataset, encoder=FIRST_COUNTING_ENCODER, fps=fps)
+    """A dataset that is stored with an earlier default goes on with it, so that nothing is encoded again."""
+    held = {(each.encoder, each.fps) for each in stored}
+    if all(encoder != COUNTING_ENCODER for encoder, _ in held):
+        for encoder, usual_fps in EARLIER_COUNTING_ENCODERS.items():
+            if (encoder, fps := dataset.fps or usual_fps) in held:
+                return replace(dataset, encoder=encoder, fps=fps)
     return replace(dataset, encoder=COUNTING_ENCODER)
 
 

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
+from scipy.ndimage import gaussian_filter
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline import Counter, count_repetitions, extract_features, filter_clips
@@ -40,18 +41,40 @@ def test_a_path_bytes_a_file_and_frames_count_alike(ball):
         counter(b"no video")
 
 
-@pytest.mark.parametrize("period", [7.5, 20])
-def test_a_pendulum_whose_two_ends_look_alike_is_not_counted_double(period):
+@pytest.mark.parametrize(("period", "reach"), [(12, 0.3), (20, 0.6), (60, 0.9)])
+def test_a_pendulum_whose_two_ends_look_alike_is_not_counted_double(period, reach):
     frames = []
-    for angle in 0.6 * np.cos(2 * np.pi * np.arange(6 * period) / period):
+    for angle in reach * np.cos(2 * np.pi * np.arange(6 * period) / period):
         picture = Image.new("RGB", (96, 96), "grey")
         ImageDraw.Draw(picture).circle((48 + 60 * np.sin(angle), 5 + 60 * np.cos(angle)), 8, "gold")
         frames.append(np.asarray(picture))
     assert Counter()(np.stack(frames), frame_rate=FPS).count == 6
 
 
+def test_a_small_subject_is_counted_while_the_scene_goes_by():
+    noise = gaussian_filter(np.random.default_rng(0).normal(size=(160, 640)), 3)
+    scene, frames = (128 + 40 * noise / noise.std()).clip(0, 255).astype(np.uint8), []
+    for number in range(7 * 25):
+        picture = Image.fromarray(scene[:, 2 * number : 2 * number + 160]).convert("RGB")
+        ImageDraw.Draw(picture).circle((50, 100 + 6 * np.cos(2 * np.pi * number / 25)), 8, "white", "black")
+        frames.append(np.asarray(picture))
+    assert Counter()(np.stack(frames), frame_rate=FPS).count == 7
+
+
+def test_two_sides_that_take_turns_count_each():
+    frames = []
+    for number in range(8 * 20):
+        picture = Image.new("RGB", (160, 160), "grey")
+        for side, (shoulder, outward) in enumerate([(65, -1), (95, 1)]):
+            angle = (1 - np.cos(2 * np.pi * number / 20)) * (number // 20 % 2 == side)
+            hand = shoulder + outward * 45 * np.sin(angle), 80 + 45 * np.cos(angle)
+            ImageDraw.Draw(picture).line([(shoulder, 80), hand], "white", 9)
+        frames.append(np.asarray(picture))
+    assert Counter()(np.stack(frames), frame_rate=FPS).count == 8
+
+
 def test_stored_rows_are_not_encoded_again(ball, tmp_path, monkeypatch):
-    extract_features(ball, encoder="resnet-smooth", store=tmp_path)
+    extract_features(ball, encoder="resnet-flow", store=tmp_path)
     monkeypatch.delattr(extractor, "encode_and_answer")
     assert Counter(store=tmp_path, cache=False)(ball).count == 5
 
@@ -77,17 +100,17 @@ def test_json_and_a_table_hold_the_bouts_and_a_failure_loses_neither(ball, ovpip
 
 
 @pytest.mark.parametrize(
-    ("chances", "texts"),
+    ("logits", "texts"),
     [
-        ([[0.8], [0.1], [0.6]], [0, -1, 0]),
-        ([[0.01]], [-1]),
-        ([[0.8, 0.1], [0.4, 0.3]], [0, 1]),
-        ([[0.8, 0.1], [0.7, 0.1]], [0, 0]),
+        ([[-2], [-6], [-3]], [0, -1, 0]),
+        ([[-12]], [-1]),
+        ([[-2, -6], [-4, -5]], [0, 1]),
+        ([[-2, -8], [-3, -7]], [0, 0]),
     ],
     ids=["two sets among others", "absent", "each text is expected", "but not forced"],
 )
-def test_choosing_each_bouts_text(chances, texts):
-    assert choose_texts(np.array(chances)).tolist() == texts
+def test_choosing_each_bouts_text(logits, texts):
+    assert choose_texts(np.array(logits)).tolist() == texts
 
 
 def test_a_real_video_against_its_labels(data):

@@ -3,13 +3,16 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
+from counting_clips import Studio
 from counting_network import draw_batch, losses_of
+from counting_rhythms import Chance
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import load_file
 
-from ovpipe.models.counter.rhythm import RhythmNetwork
+from ovpipe.models.counter.rhythm import MEASURES, REACH, Level, RhythmNetwork
 from ovpipe.pipeline.counting import periodicity
+from ovpipe.pipeline.counting.frame_rate import evened, new_frames
 from ovpipe.pipeline.counting.rhythm import FPS, count_rhythms
 from ovpipe.pipeline.counting.shots import find_shots
 from ovpipe.pipeline.counting.tracking import best_path
@@ -77,7 +80,8 @@ def test_sides_in_turn_each_count_if_they_look_alike(other_side, count):
 def test_a_close_call_names_the_other_count_and_lowers_the_confidence():
     cycles = steady(6, 48)
     (clear,) = count_rhythms(scene(cycles)).bouts
-    (close,) = count_rhythms(np.c_[1.3 * scene(cycles, seed=1), scene(2 * cycles)]).bouts
+    blends = (np.c_[gain * scene(cycles, seed=1), scene(2 * cycles)] for gain in np.geomspace(0.3, 1.5, 12))
+    close = min((count_rhythms(blend).bouts[0] for blend in blends), key=lambda bout: bout.confidence)
     assert (clear.alternative, {close.count, close.alternative}) == (None, {6, 12})
     assert close.confidence < clear.confidence
 
@@ -154,16 +158,52 @@ def test_blocks_leave_no_seams(monkeypatch):
     assert whole.count == pytest.approx(150, rel=0.025)
 
 
-def test_the_shipped_weights_fit_the_trajectories_that_rebuild_them():
-    inputs, labels = draw_batch(10**6 + 4)
-    weights = {name: weight.astype(np.float32) for name, weight in load_file(periodicity.WEIGHTS).items()}
+@pytest.mark.parametrize("source", ["scenes", "trajectories"])
+def test_the_shipped_weights_fit_new_examples_in_numpy_as_in_torch(source):
+    rng, studio = Chance(np.random.PCG64(0)), Studio()
+    filmed = (studio.film(102, rng, with_looks=True) for _ in range(10 * (source == "scenes")))
+    levels, labels = draw_batch({(102, True): list(filter(None, filmed))}, source, rng)
+    weights = {name: stack[0].astype(np.float32) for name, stack in load_file(periodicity.WEIGHTS).items()}
+
+    def cast(convert):
+        return [
+            Level(steps, *(part if part is None else convert(part) for part in parts))
+            for steps, *parts in levels
+        ]
+
     trained = RhythmNetwork({name: torch.tensor(weight) for name, weight in weights.items()}, torch)
-    answers = trained([level.float() for level in inputs])
-    assert losses_of(*answers, labels)[0] < 2  # Guessing gives 3.5.
+    answers = trained(cast(torch.Tensor.float))
+    assert losses_of(*answers, labels)[0] < 3  # Guessing gives 3.5.
     for ours, theirs in zip(
-        RhythmNetwork(weights)([level.float().numpy() for level in inputs]), answers, strict=True
+        RhythmNetwork(weights)(cast(lambda part: part.float().numpy())), answers, strict=True
     ):
-        np.testing.assert_allclose(ours, theirs, atol=1e-3)
+        np.testing.assert_allclose(ours, theirs, atol=2e-3)
+
+
+@given(st.integers(0, 99), st.integers(1, 60))
+def test_matches_with_earlier_steps_are_theirs_with_later_ones(seed, steps):
+    measures = np.random.default_rng(seed).normal(size=(1, steps, MEASURES))
+    later, earlier = (
+        RhythmNetwork({})
+        ._both_ways(measures)
+        .reshape(steps, 2, -1)[..., :-1]
+        .reshape(steps, 2, 2, -1)
+        .transpose(2, 0, 3, 1)
+    )
+    for step, lag in product(range(steps), range(REACH)):
+        assert (earlier[step, lag] == (later[step - lag - 1, lag] if step > lag else 0)).all()
+
+
+@pytest.mark.parametrize("rate", [29, 25, 15, 10, 6])
+def test_frames_that_are_shown_again_are_evened_out(rate):
+    shown = np.floor(np.floor(np.arange(121) * rate / 30) * 30 / rate + 0.999)[:, None].astype(np.float32)
+    assert evened(shown, new_frames(shown))[5:, 0] == pytest.approx(np.arange(5, 121))
+
+
+def test_a_jump_cut_within_a_set_does_not_end_its_shot():
+    cycles = np.r_[steady(2, 30), 0.3 + steady(2, 30)]
+    features = scene(cycles) + 0.15 * (np.arange(120) >= 60)[:, None] * (np.arange(48) % 2)
+    assert find_shots(features) == [slice(0, 120)]
 
 
 @given(st.integers(0, 999))

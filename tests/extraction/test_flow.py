@@ -1,14 +1,16 @@
-"""The `flow` encoder, whose rows each need the next frame too."""
+"""The `resnet-flow` encoder, whose rows each need the next frame too."""
 
 import numpy as np
 import pytest
 import torch
-from footage import write_numbered
+from PIL import Image
 from scipy.ndimage import gaussian_filter, shift
 
+from ovpipe.models.encoders.families.flow import CELLS, looks_and_maps
 from ovpipe.models.encoders.optical_flow import flow_and_brightness
 from ovpipe.pipeline import Extractor
-from ovpipe.pipeline.decoding import read_frames, splitting
+from ovpipe.pipeline.counting.staging import write_video
+from ovpipe.pipeline.decoding import splitting
 
 
 def texture(seed):
@@ -24,7 +26,7 @@ def test_finds_how_a_patch_moves_against_the_scene(right, down, camera):
     patch = np.s_[48:112, 48:112]
     earlier[patch] = texture(1)[patch]
     later[patch] = shift(texture(1), np.add(camera, (down, right)), mode="grid-wrap")[patch]
-    (rows,) = flow_and_brightness(torch.tensor(np.array([[earlier, later]])).float()).numpy()
+    (rows,) = flow_and_brightness(torch.tensor(np.array([[earlier, later]])).float(), 20).numpy()
     assert rows[:2, 8:12, 8:12].mean(axis=(1, 2)) == pytest.approx([right, down], rel=0.25, abs=0.05)
     assert np.abs(rows[:2, 1:4, 1:-1]).mean() < 0.05 + 0.02 * np.hypot(*camera)
     np.testing.assert_allclose(rows[2], earlier.reshape(20, 8, 20, 8).mean(axis=(1, 3)) / 255, atol=1e-5)
@@ -32,13 +34,19 @@ def test_finds_how_a_patch_moves_against_the_scene(right, down, camera):
 
 @pytest.mark.parametrize("level", [0, 255])
 def test_a_blank_picture_has_no_flow(level):
-    assert not flow_and_brightness(torch.full((1, 2, 160, 160), float(level)))[:, :2].abs().gt(1e-3).any()
+    assert not flow_and_brightness(torch.full((1, 2, 160, 160), float(level)), 20)[:, :2].abs().gt(1e-3).any()
 
 
 @pytest.mark.parametrize("frames", [1, 2, 2 * splitting.MAX_SECONDS])
 def test_every_row_joins_its_frame_to_the_next_even_where_the_work_is_cut(tmp_path, frames):
-    video = write_numbered(tmp_path / "video.mp4", frames, size=(160, 160), rate=1)
-    pictures = np.stack([frame for _, frame in read_frames(video, fps=1)])
-    greys = torch.tensor(np.r_[pictures, pictures[-1:]] @ [0.299, 0.587, 0.114]).float()
-    expected = flow_and_brightness(torch.stack([greys[:-1], greys[1:]], dim=1)).flatten(1)
-    np.testing.assert_allclose(Extractor("flow", fps=1, cache=False)(video).features, expected, atol=0.05)
+    scene, places = (
+        texture(0).clip(0, 255).astype(np.uint8),
+        np.random.default_rng(0).integers(4, size=frames),
+    )
+    pictures = np.repeat(scene[None], frames, axis=0)
+    for picture, place in zip(pictures, places, strict=True):
+        picture[20:60, 90 + place : 130 + place] = scene[100:140, :40]
+    write_video(tmp_path / "video.mp4", (Image.fromarray(one).convert("RGB") for one in pictures), fps=1)
+    _, maps = looks_and_maps(Extractor("resnet-flow", fps=1, cache=False)(tmp_path / "video.mp4").features)
+    assert maps.shape == (frames, 3, CELLS, CELLS)
+    assert maps[:, 0, 2:4, 8].mean(axis=1) == pytest.approx(np.diff(places, append=places[-1]), abs=0.6)

@@ -55,7 +55,7 @@ def hard_frames(data, size):
     return torch.from_numpy(frames).permute(0, 3, 1, 2)[:, None]
 
 
-@pytest.mark.parametrize("name", ["clip", "clip-b32", "resnet-smooth"])
+@pytest.mark.parametrize("name", ["clip", "clip-b32", "resnet-smooth", "resnet-flow"])
 def test_real_weights_keep_the_promise_on_hard_frames(data, name):
     encoder = Encoder(find_encoder(name), CPU)
     frames = hard_frames(data, encoder.spec.framing.size)

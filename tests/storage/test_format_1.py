@@ -151,11 +151,12 @@ def test_counts_go_on_with_the_features_that_were_their_default(tmp_path):
 
     (tmp_path / "a.mp4").touch()
     (counts := tmp_path / "counts.csv").write_text("video,count\na,3\n")
-    (manifest := tmp_path / "gym.toml").write_text('annotations = "counts.csv"\nencoder = "resnet-smooth"')
-    first, now = ("resnet", 15), ("resnet-smooth", None)
+    (manifest := tmp_path / "gym.toml").write_text('annotations = "counts.csv"\nencoder = "resnet-flow"')
+    first, second, now = ("resnet", 15), ("resnet-smooth", 30), ("resnet-flow", None)
     assert default(counts, first) == default(counts, first, origin="/before/counts.csv") == first
     assert default(counts) == default(counts, ("clip", 4)) == default(manifest, first) == now
-    assert default(counts, first, ("resnet-smooth", 30)) == now
+    assert default(counts, second) == default(counts, first, second) == second
+    assert default(counts, first, second, ("resnet-flow", 30)) == now
 
 
 def test_stores_and_exports_get_their_protocol(old):

@@ -3,8 +3,8 @@
 A row holds four soft, overlapping views of the feature map. Coarse position tells poses apart, and the soft
 edges keep a shaking camera from moving features between views.
 
-`resnet-smooth` is for counting. It blurs before each stride, which steadies it under a moving camera. Its
-rows are a 2x2 grid, and hold the second stage too, which sees smaller things.
+`resnet-smooth` blurs before each stride, which steadies it under a moving camera. Its rows are a 2x2 grid,
+and hold the second stage too, which sees smaller things.
 """
 
 from __future__ import annotations
