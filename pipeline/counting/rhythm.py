@@ -11,6 +11,7 @@ from ovpipe.pipeline.counting.changes import part_at_changes
 from ovpipe.pipeline.counting.periodicity import read_periods
 from ovpipe.pipeline.counting.records import Bout, Count
 from ovpipe.pipeline.counting.shots import find_shots
+from ovpipe.pipeline.counting.sliding import is_sliding
 from ovpipe.pipeline.counting.swings import join_swings
 from ovpipe.pipeline.counting.tracking import Track, follow_periods
 
@@ -42,9 +43,9 @@ def _find_rhythms(looks: np.ndarray, maps: np.ndarray | None) -> Iterator[list[T
     for shot in find_shots(looks):
         groups: list[list[Track]] = []
         for track in follow_periods(*read_periods(looks[shot], None if maps is None else maps[shot])):
-            if track.cycles < NEARLY_COMPLETE:
-                continue
             track = replace(track, first=shot.start + track.first)
+            if track.cycles < NEARLY_COMPLETE or (maps is None and is_sliding(track, looks)):
+                continue
             track = track if maps is None else join_swings(track, maps)
             if groups and _goes_on(groups[-1][-1], track):
                 groups[-1].append(track)

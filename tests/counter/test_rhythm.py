@@ -15,7 +15,8 @@ from ovpipe.pipeline.counting import periodicity
 from ovpipe.pipeline.counting.frame_rate import evened, new_frames
 from ovpipe.pipeline.counting.rhythm import FPS, count_rhythms
 from ovpipe.pipeline.counting.shots import find_shots
-from ovpipe.pipeline.counting.tracking import best_path
+from ovpipe.pipeline.counting.sliding import is_sliding
+from ovpipe.pipeline.counting.tracking import Track, best_path
 
 
 def scene(cycles, *, seed=0, rest=0.0):
@@ -148,6 +149,14 @@ def test_nothing_repeats(features):
         "counts": {},
         "bouts": [],
     }
+
+
+@pytest.mark.parametrize(
+    ("swing", "drift", "sliding"), [(0.03, 0.02, True), (0.03, 0, False), (1, 0.02, False)]
+)
+def test_only_a_faint_ripple_on_a_drift_is_a_pan(swing, drift, sliding):
+    features = np.c_[swing * scene(steady(30, 10)), np.cos(np.outer(range(300), np.linspace(0, drift, 48)))]
+    assert is_sliding(Track(0, np.full(300, 0.1), 1, 0, 0), features) == sliding
 
 
 def test_blocks_leave_no_seams(monkeypatch):
