@@ -107,7 +107,7 @@ def _is_short_and_oblong(video: Video) -> bool:
         return False
     with suppress(InputError), naming_the_cause(), VideoFile(video.path) as file:
         start, end = video.window or (0, file.duration)
-        short, long = sorted((file.stream.width, file.stream.height))
+        short, long = sorted((file.stream.codec_context.width, file.stream.codec_context.height))
         # The two squares would leave out the middle of a frame that is more than twice as long as wide.
         return 0 < end - start < SHORT_SECONDS and short < long <= 2 * short
     return False
