@@ -14,10 +14,8 @@ COARSE_CELLS = 5  # Large regions compare blurred flow, which still matches when
 STEADY_STEPS = 17  # The mean flow over about this many steps is travel, not rhythm.
 STILL_PIXELS = 0.004  # A still scene's flow is about this much.
 FLAT_BRIGHTNESS = 0.03
-SURVEYED_GLANCES = (
-    2,
-    6,
-)  # A brief survey follows a subject that travels, and a long one finds a faint rhythm.
+# A brief survey follows a subject that travels, and a long one finds a faint rhythm.
+SURVEYED_GLANCES = (2, 6)
 BLOCK = 64
 
 
@@ -60,10 +58,10 @@ def _measure(moves: np.ndarray) -> np.ndarray:
     moves /= (np.square(moves).sum(axis=1, keepdims=True) + STILL_PIXELS**2) ** 0.25
     # Sideways, down and up are the same for a movement and its mirror image, anywhere in a region.
     ways = np.stack([np.abs(moves[:, 0]), moves[:, 1].clip(min=0), -moves[:, 1].clip(max=0)], axis=1)
-    what = _products(_unsteady(_pool(ways, region_weights(cells, GRIDS))))
-    blurred = _pool(moves, region_weights(cells, (COARSE_CELLS,), spread=0.4))
-    small = _pool(_products(moves), region_weights(cells, GRIDS[:1]))
-    large = _pool(_products(blurred), region_weights(COARSE_CELLS, GRIDS[1:]))
+    what = _products(_unsteady(pool_cells(ways, region_weights(cells, GRIDS))))
+    blurred = pool_cells(moves, region_weights(cells, (COARSE_CELLS,), spread=0.4))
+    small = pool_cells(_products(moves), region_weights(cells, GRIDS[:1]))
+    large = pool_cells(_products(blurred), region_weights(COARSE_CELLS, GRIDS[1:]))
     return np.concatenate([_matches(what), _matches(np.concatenate([small, large], axis=2))])
 
 
@@ -85,7 +83,7 @@ def _matches(products: np.ndarray) -> np.ndarray:
     return np.concatenate([products[1:] / (later * sizes[:steps]), np.log(4 * near[None] / STILL_PIXELS)])
 
 
-def _pool(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def pool_cells(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (values.reshape(-1, len(weights)) @ weights).reshape(*values.shape[:-1], -1)
 
 

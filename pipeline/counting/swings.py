@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ovpipe.pipeline.counting.regions import region_weights
+from ovpipe.pipeline.counting.regions import pool_cells, region_weights
 from ovpipe.pipeline.counting.tracking import Track
 
 POSES = 8  # A cycle is measured at this many moments.
@@ -21,7 +21,8 @@ def join_swings(track: Track, maps: np.ndarray) -> Track:
     moments = np.arange(0, min(track.cycles, MEASURED_CYCLES), 1 / POSES)
     rows = np.interp(moments, track.rates.cumsum(), np.arange(len(track.rates))).round().astype(int)
     flow = maps[track.first : track.first + rows[-1] + 1, :2].astype(np.float32)
-    places = (flow.reshape(len(flow), 2, -1) @ region_weights(flow.shape[-1], (CELLS,))).cumsum(axis=0)[rows]
+    blurred = pool_cells(flow.reshape(len(flow), 2, -1), region_weights(flow.shape[-1], (CELLS,)))
+    places = blurred.cumsum(axis=0)[rows]
     moves = places[2:] - places[:-2]
     moves -= moves.mean(axis=0)
     energy, next_cycle, after_that = (
