@@ -18,7 +18,7 @@ from ovpipe.models.encoders.text_tower import TextTower
 from ovpipe.models.encoders.tokenizing import load_tokenizer
 from ovpipe.models.streams import cpu_streams
 
-MANY_TEXTS = 200  # Fewer are done in fp32 on the CPU, sooner than a faster route is ready.
+MANY_TEXTS = 100  # Fewer are done in fp32 on the CPU, sooner than a faster route is ready.
 TEXTS_A_BATCH = 64
 PROBES = (
     "swimming",

@@ -3,13 +3,14 @@
 import hashlib
 import json
 import logging
+import math
 import textwrap
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import pairwise
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from ovpipe.models.encoders import EncoderSpec, find_encoder
 from ovpipe.pipeline.datasets import as_phrase
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.storage.cache import cache_limit, user_cache
+from ovpipe.pipeline.text.bank import pick
 from ovpipe.pipeline.text.cache import Embedding, TextCache
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 PROMPTS = ("{}", "a photo of {}.", "a video of a person doing {}.")
+RIVAL_PROMPT, SAMPLED_RIVALS = "a photo of {}.", 100
 TEXTS_A_STEP = 512
 PROGRESS_SECONDS = 3
 CUT_NAMES_SHOWN = 3
@@ -43,11 +46,7 @@ class Embedder:
                 "Run `ovpipe features` on the same videos with --encoder clip."
             )
         self.feature_set, self._device = feature_set, device
-        self._cache = (
-            TextCache(user_cache() / "texts" / f"{self._identity()}.sqlite")
-            if cache and cache_limit()
-            else None
-        )
+        self._cache = TextCache(self._cache_path()) if cache and cache_limit() else None
 
     def __call__(self, names: Sequence[str], prompts: Sequence[str] = PROMPTS) -> np.ndarray:
         """(names, D): the mean over the prompts, at unit length."""
@@ -60,6 +59,18 @@ class Embedder:
         )
         vectors = np.array([[found[text].vector for text in each] for each in texts], np.float32)
         return unit(vectors.reshape(len(names), len(prompts), *self.feature_set.row_shape).mean(axis=1))
+
+    def rivals(self, names: Sequence[str]) -> np.ndarray:
+        """As a call, but nearly three times as fast for a long list and a slow tower, such as SigLIP's.
+
+        The other prompts move every name in much the same way, so that shift is measured on a sample.
+        """
+        reads_padding = self._model[1].get("text_cfg", {}).get("no_causal_mask")
+        if not reads_padding or len(names) <= SAMPLED_RIVALS:
+            return self(names)
+        vectors, sample = self(names, [RIVAL_PROMPT]), pick(names, SAMPLED_RIVALS)
+        shifts = self([names[place] for place in sample]) - vectors[sample]
+        return unit(vectors + shifts.mean(axis=0))
 
     @property
     def logit_scale(self) -> float:
@@ -84,20 +95,25 @@ class Embedder:
             )
         return spec
 
-    def _identity(self) -> str:
-        """Equal for all the feature sets of one encoder, whether extracted or imported."""
-        weights, architecture = self.feature_set.weights, self.feature_set.settings.get("architecture")
+    @cached_property
+    def _model(self) -> tuple[str, dict[str, Any]]:
+        """The encoder's weights and architecture, whether its features were extracted or imported."""
         if self.feature_set.family == "imported":
             with suppress(InputError):  # Raised again when a text needs the encoder.
-                weights, architecture = self.spec.weights, self.spec.architecture
-        return hashlib.sha256(json.dumps([weights, architecture], sort_keys=True).encode()).hexdigest()[:24]
+                return self.spec.weights, self.spec.architecture
+        return self.feature_set.weights, self.feature_set.settings.get("architecture", {})
+
+    def _cache_path(self) -> Path:
+        identity = hashlib.sha256(json.dumps(self._model, sort_keys=True).encode()).hexdigest()[:24]
+        return user_cache() / "texts" / f"{identity}.sqlite"
 
     def _look_up(self, texts: Sequence[str]) -> dict[str, Embedding]:
         found = self._cache.read(texts) if self._cache else {}
         missing = [text for text in texts if text not in found]
         next_report = 0.0
-        steps = -(-len(missing) // TEXTS_A_STEP)
-        for done, stop in pairwise(len(missing) * step // max(steps, 1) for step in range(steps + 1)):
+        steps = math.ceil(len(missing) / TEXTS_A_STEP)
+        for number in range(steps):  # All of one size, since a short last step would take the slow route.
+            done, stop = number * len(missing) // steps, (number + 1) * len(missing) // steps
             if steps > 1 and time.monotonic() > next_report:
                 logger.info("Embedding texts, once for this encoder: %s/%s", f"{done:,}", f"{len(missing):,}")
                 next_report = time.monotonic() + PROGRESS_SECONDS

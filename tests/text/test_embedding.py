@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import open_clip
@@ -21,7 +22,7 @@ from ovpipe.models.encoders.text import MANY_TEXTS, TextEncoder
 from ovpipe.pipeline import Extractor
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.text.cache import Embedding, TextCache
-from ovpipe.pipeline.text.embedding import Embedder, unit
+from ovpipe.pipeline.text.embedding import RIVAL_PROMPT, Embedder, unit
 from ovpipe.pipeline.text.examples import embed_examples
 
 TEXTS = ["a golf swing", "a golf", "A golf swing, on a windy day!", "diving", "diving", "très " * 200, ""]
@@ -89,6 +90,25 @@ def test_texts_temperature_and_bias_are_open_clips(model):
     embed = Embedder(FeatureSet.of(spec))
     assert embed.logit_scale == pytest.approx(theirs.logit_scale.exp().item())
     assert embed.logit_bias == pytest.approx(0 if theirs.logit_bias is None else theirs.logit_bias.item())
+
+
+def test_only_a_tower_that_reads_padding_embeds_rivals_with_one_prompt(model, monkeypatch):
+    embed, asked = Embedder(FeatureSet.of(find_encoder(model[0]))), []
+    encode = TextEncoder.__call__
+    monkeypatch.setattr(
+        TextEncoder, "__call__", lambda self, texts: asked.extend(texts) or encode(self, texts)
+    )
+    names = [" ".join(words) for words in product(["a", "golf", "swing", "diving"], repeat=4)]
+    rivals, embedded = embed.rivals(names), len(asked)
+    exact, one_prompt = embed(names), embed(names, [RIVAL_PROMPT])
+    if model[1].logit_bias is None:
+        assert np.array_equal(rivals, exact)
+    else:
+        assert embedded == 256 + 2 * 100
+        bias, plain_bias = (np.linalg.norm((each - exact).mean(axis=0)) for each in (rivals, one_prompt))
+        assert bias < plain_bias / 3
+    assert np.array_equal(embed.rivals(names), rivals), "it must not depend on what the cache holds"
+    assert np.array_equal(embed.rivals(names[:50]), exact[:50])
 
 
 def test_a_query_past_the_token_limit_is_named_even_from_the_cache(model, caplog):
