@@ -29,17 +29,23 @@ class Demo:
     detection: Evaluation
     counting: CounterScores
     reports: dict[str, Path]
+    untrained: str
+    """What the counter that needs no training makes of one clip, beside the truth."""
 
     def describe(self) -> str:
         pages = "\n".join(["Open these reports in a browser:", *map(str, self.reports.values())])
-        return "\n\n".join([self.detection.describe(), self.counting.describe(), pages])
+        return "\n\n".join([self.detection.describe(), self.counting.describe(), self.untrained, pages])
 
 
 def run_demo(folder: Path | str = "demo", *, device: str | None = None) -> Demo:
     """Everything goes into `folder`, so that your own store and runs are left alone."""
     folder = Path(folder)
     reports = {name: folder / "reports" / f"{name}.html" for name in REPORTS}
-    return Demo(_find_actions(folder, reports, device), _count(folder, reports, device), reports)
+    detection = _find_actions(folder, reports, device)
+    logger.info("Counting repetitions: two shapes that repeat at different rates.")
+    labels = shapes.render_counting_set(folder / "shapes", clips=COUNTING_CLIPS)
+    untrained = _count_untrained(_first_test_video(labels), device)
+    return Demo(detection, _count_trained(labels, folder, reports, device), reports, untrained)
 
 
 def _find_actions(folder: Path, reports: dict[str, Path], device: str | None) -> Evaluation:
@@ -58,9 +64,18 @@ def _find_actions(folder: Path, reports: dict[str, Path], device: str | None) ->
     return evaluate_csp(store=store, checkpoint=run, report=reports["eval-csp"], device=device)
 
 
-def _count(folder: Path, reports: dict[str, Path], device: str | None) -> CounterScores:
-    logger.info("Counting repetitions: two shapes that repeat at different rates.")
-    labels = shapes.render_counting_set(folder / "shapes", clips=COUNTING_CLIPS)
+def _count_untrained(video: Video, device: str | None) -> str:
+    (found,) = count_repetitions(str(video.path), device=device).results.values()
+    truth = " and ".join(f"{note.description} {note.count} times" for note in video.annotations)
+    return (
+        f"The untrained row is poor because the demo trains on only {shapes.FPS} rows a second, to be quick. "
+        "Plain `ovpipe count` makes finer rows, and follows one rhythm.\n"
+        f"It counts {found.count} in clip {video.id}, where {truth}."
+    )
+
+
+def _count_trained(labels: Path, folder: Path, reports: dict[str, Path], device: str | None) -> CounterScores:
+    """With the counter's own encoder and rate, this would take six times as long."""
     store, run = folder / "store", folder / "runs/counter"
     extract_features(labels, encoder="resnet", fps=shapes.FPS, store=store, device=device)
     train_counter(store=store, dataset=labels.stem, recipe="small", out=run, device=device)
