@@ -61,7 +61,7 @@ class Embedder:
         return unit(vectors.reshape(len(names), len(prompts), *self.feature_set.row_shape).mean(axis=1))
 
     def rivals(self, names: Sequence[str]) -> np.ndarray:
-        """As a call, but nearly three times as fast for a long list and a slow tower, such as SigLIP's.
+        """As a call. But a slow tower, such as SigLIP's, embeds a long list with only one prompt.
 
         The other prompts move every name in much the same way, so that shift is measured on a sample.
         """
