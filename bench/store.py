@@ -92,11 +92,12 @@ def finder(root):
 
 
 def find_by_content(root):
-    assert finder(root).find(content(5))
+    (copy := root / "copy.mp4").write_bytes(content(5))
+    assert finder(root).find(copy)
 
 
 def find_again(root):
-    assert finder(root).find(content(5))
+    find_by_content(root)
 
 
 def measure(steps, root):

@@ -2,7 +2,6 @@
 
 import math
 import stat
-import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from ovpipe.errors import InputError
 from ovpipe.pipeline.extraction.jobs import Target
 from ovpipe.pipeline.extraction.patchwork import Patchwork, RowRange
 from ovpipe.pipeline.storage.cache import LimitedCache, cache_limit, user_cache
-from ovpipe.pipeline.storage.fingerprints import LARGE_FILE_BYTES, SETTLED_NS, fingerprint
+from ovpipe.pipeline.storage.fingerprints import LARGE_FILE_BYTES, fingerprint, is_settled
 from ovpipe.pipeline.storage.lookup import RowFinder
 from ovpipe.pipeline.storage.stamps import outline_of, stamp
 
@@ -131,8 +130,7 @@ class Keeper:
 def _name_content(path: str, in_part: bool, cache: LimitedCache) -> object:
     """A large file is read once at most, and not for the sake of a window: its status then names it."""
     status = Path(path).stat()
-    settled = time.time_ns() - status.st_ctime_ns > SETTLED_NS
-    if not (stat.S_ISREG(status.st_mode) and status.st_size > LARGE_FILE_BYTES and settled):
+    if not (stat.S_ISREG(status.st_mode) and status.st_size > LARGE_FILE_BYTES and is_settled(status)):
         return fingerprint(path)
     key = path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     if not (content := cache.read(key)):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ovpipe.pipeline.extraction.planning import Work
+from ovpipe.pipeline.storage.stamps import size_of
 
 SHARES_A_WORKER = 8
 SHARE_SECONDS = 120  # Long enough to repay reading the store's index, and short for a worker that joins late.
@@ -14,8 +15,7 @@ OPENING_BYTES = 50_000
 
 def cost(work: Work) -> float:
     """Decoding takes time in step with the bytes that it reads, and their number is known without a look."""
-    size = work.origin.version.partition(":")[0]
-    file_bytes = int(size) if size.isdigit() else 0
+    file_bytes = size_of(work.origin.version) or 0
     start, end = work.job.video.window or (0, float("inf"))
     return OPENING_BYTES + min(file_bytes, (end - start) * WINDOW_BYTES_A_SECOND)
 

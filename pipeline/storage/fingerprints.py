@@ -9,11 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO, cast
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets import frame_files
-from ovpipe.pipeline.storage.stamps import is_unchanged, selection_of
+from ovpipe.pipeline.storage.stamps import is_unchanged, selection_of, size_of
 
 FINGERPRINT_DIGITS = 32
 SETTLED_NS = 2 * 10**9  # File times are coarse, so a younger file can change again and keep them.
@@ -22,24 +21,24 @@ LARGE_FILE_BYTES = 32 << 20
 SAMPLE_PREFIX = "sample-"
 SAMPLED_BLOCKS, BLOCK_BYTES, END_BYTES = 32, 16 << 10, 1 << 20
 
-Source = str | Path | bytes | BinaryIO
 
-
-def fingerprint(source: Source) -> str:
+def fingerprint(path: str | Path) -> str:
     """The start of the SHA-256 of the whole content, or of the fingerprints of a folder's frames.
 
-    All of it is read, because an edit such as a rotation changes a few bytes anywhere. An open file is left
-    at the position that it had.
+    All of it is read, because an edit such as a rotation changes a few bytes anywhere.
     """
-    if isinstance(source, bytes):
-        return hashlib.sha256(source).hexdigest()[:FINGERPRINT_DIGITS]
-    if isinstance(source, str | Path):
-        return _of_path(Path(source))
-    position = source.tell()
-    source.seek(0)
-    digest = hashlib.file_digest(cast(Any, source), "sha256")
-    source.seek(position)
-    return digest.hexdigest()[:FINGERPRINT_DIGITS]
+    path = Path(path)
+    if path.is_dir():
+        frames = "".join(map(fingerprint, frame_files(path)))
+        return hashlib.sha256(frames.encode()).hexdigest()[:FINGERPRINT_DIGITS]
+    status = path.stat()
+    read = _read_file if is_settled(status) else _read_file.__wrapped__
+    return read(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def is_settled(status: os.stat_result) -> bool:
+    """Whether any further change to the file will show in its status."""
+    return time.time_ns() - status.st_ctime_ns > SETTLED_NS
 
 
 def fingerprint_files(files: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
@@ -71,7 +70,7 @@ def fingerprint_files(files: Iterable[tuple[str, str]]) -> dict[tuple[str, str],
 def _is_sampled(stamp: str) -> bool:
     """Reading hours of video to know ten seconds of it would take far longer than encoding them."""
     window, frame_rate = selection_of(stamp)
-    return window is not None and frame_rate is None and int(stamp.partition(":")[0]) > LARGE_FILE_BYTES
+    return window is not None and frame_rate is None and (size_of(stamp) or 0) > LARGE_FILE_BYTES
 
 
 def _sample(path: str) -> str:
@@ -84,17 +83,10 @@ def _sample(path: str) -> str:
     return SAMPLE_PREFIX + digest.hexdigest()[:FINGERPRINT_DIGITS]
 
 
-def _of_path(path: Path) -> str:
-    if path.is_dir():
-        return fingerprint("".join(map(fingerprint, frame_files(path))).encode())
-    status = path.stat()
-    read = _read_file if time.time_ns() - status.st_ctime_ns > SETTLED_NS else _read_file.__wrapped__
-    return read(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
 @lru_cache(maxsize=1024)
 def _read_file(path: Path, *status: int) -> str:
+    """`status` is only a part of the cache's key."""
     if not path.is_file():
         raise OSError(f"{path} is not a regular file")  # Opening a pipe would wait for ever.
     with path.open("rb") as file:
-        return fingerprint(file)
+        return hashlib.file_digest(file, "sha256").hexdigest()[:FINGERPRINT_DIGITS]

@@ -1,11 +1,9 @@
 """Find a video's stored rows by its content, whatever its name and whichever dataset holds it."""
 
 import logging
-import os
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 import numpy as np
@@ -14,14 +12,13 @@ from ovpipe.pipeline.storage.damage import DamagedStoreError, reporting_damage
 from ovpipe.pipeline.storage.entries import Entry
 from ovpipe.pipeline.storage.feature_set import FeatureSet
 from ovpipe.pipeline.storage.files import locate, read_content
-from ovpipe.pipeline.storage.fingerprints import Source, fingerprint
 from ovpipe.pipeline.storage.index import Index
 from ovpipe.pipeline.storage.layout import MARKER, dataset_folders, read_format
-from ovpipe.pipeline.storage.matching import by_content, match_files
+from ovpipe.pipeline.storage.matching import match_files
 from ovpipe.pipeline.storage.pieces import Link, Origin
 from ovpipe.pipeline.storage.rows import Rows
 from ovpipe.pipeline.storage.shards import Contents, Shard, list_shards
-from ovpipe.pipeline.storage.stamps import Window, outline, outline_of, stamp
+from ovpipe.pipeline.storage.stamps import Window, size_of, stamp
 
 REMEMBERED_READS = 1024
 
@@ -36,36 +33,25 @@ class RowFinder:
         self._shards: dict[str, tuple[Shard, np.ndarray]] = {}
         self._contents = lru_cache(REMEMBERED_READS)(_contents_of_size)
 
-    def find(self, source: Source, window: Window = None, frame_rate: float | None = None) -> Rows | None:
+    def find(self, path: str | Path, window: Window = None, frame_rate: float | None = None) -> Rows | None:
         """None too where there is no store, or the rows are damaged. `frame_rate` is a folder of frames'."""
-        if not (self._root / MARKER).is_file():
+        path = str(Path(path).absolute())
+        if not (self._root / MARKER).is_file() or (version := stamp(path, window, frame_rate)) is None:
             return None
         try:
             read_format(self._root)
-            entry = self._find_entry(source, window, frame_rate)
-            return entry.load() if entry else None
+            file, size = Origin("", version, path), size_of(version)
+            match = match_files([file], () if size is None else self._entries(size)).get(file)
+            return match.entry.load() if match else None
         except DamagedStoreError as error:
             logger.warning("The store is passed over: %s", error)
             return None
 
-    def _find_entry(self, source: Source, window: Window, frame_rate: float | None) -> Entry | None:
-        if isinstance(source, str | Path):
-            path = str(Path(source).absolute())
-            if (version := stamp(path, window, frame_rate)) is None:
-                return None
-            found = match_files([Origin("", version, path)], self._entries(outline_of(version)))
-            return next((match.entry for match in found.values()), None)
-        wanted = outline(_length(source), window)
-        entries = list(self._entries(wanted))
-        return by_content(entries).get((wanted, fingerprint(source))) if entries else None
-
-    def _entries(self, wanted: str) -> Iterator[Entry]:
-        """The complete videos whose files have the size in an outline."""
-        size = wanted.partition(":")[0]
-        for dataset in dataset_folders(self._root) if size.isdigit() else ():
-            shards = self._shards_holding(dataset / self._name, int(size))
-            contents = {shard: self._contents(shard, size) for shard in shards}
-            yield from Index(contents).complete.values()
+    def _entries(self, size: int) -> Iterator[Entry]:
+        """The complete videos whose files have this size."""
+        for dataset in dataset_folders(self._root):
+            shards = self._shards_holding(dataset / self._name, size)
+            yield from Index({shard: self._contents(shard, size) for shard in shards}).complete.values()
 
     def _shards_holding(self, folder: Path, size: int) -> Iterator[Shard]:
         for listed in list_shards(folder):
@@ -97,21 +83,13 @@ def _read_sizes(shard: Shard) -> np.ndarray:
         content = read_content(shard.index_or_spare()).replace(rb"\ud", rb"\u0")
         index = msgspec.json.decode(content, type=_IndexVersions)
     versions = [*index.pieces.version, *(note.version for note in index.notes)]
-    return np.array([int(size) for each in versions if (size := each.partition(":")[0]).isdigit()], np.uint64)
+    return np.array([size for size in map(size_of, versions) if size is not None], np.uint64)
 
 
-def _contents_of_size(shard: Shard, size: str) -> Contents:
+def _contents_of_size(shard: Shard, size: int) -> Contents:
     pieces, notes = shard.read_contents()
     prefix = f"{size}:"
     return Contents(
         [piece for piece in pieces if piece.version.startswith(prefix)],
         [note for note in notes if isinstance(note, Link) and note.version.startswith(prefix)],
     )
-
-
-def _length(source: bytes | BinaryIO) -> int:
-    if isinstance(source, bytes):
-        return len(source)
-    position, length = source.tell(), source.seek(0, os.SEEK_END)
-    source.seek(position)
-    return length

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ovpipe.pipeline.storage.entries import Entry
 from ovpipe.pipeline.storage.fingerprints import SAMPLE_PREFIX, fingerprint_files
 from ovpipe.pipeline.storage.pieces import Origin
-from ovpipe.pipeline.storage.stamps import outline_of, same_stamp, without_change_time
+from ovpipe.pipeline.storage.stamps import outline_of, same_stamp, size_of, without_change_time
 
 ANNOUNCED_FILES = 1000
 
@@ -26,9 +26,9 @@ def match_files(files: Sequence[Origin], stored: Iterable[Entry]) -> dict[Origin
     outlines = {file: outline_of(file.version) for file in files}
     candidates: dict[str, list[Entry]] = {outline: [] for outline in outlines.values()}
     by_path: dict[tuple[str, str], Entry] = {}
-    sizes = {outline.partition(":")[0] for outline in candidates}  # A quicker test, which most entries fail.
+    sizes = set(map(size_of, candidates))  # A quicker test, which most entries fail.
     for entry in stored:
-        if entry.version.partition(":")[0] in sizes and (outline := outline_of(entry.version)) in candidates:
+        if size_of(entry.version) in sizes and (outline := outline_of(entry.version)) in candidates:
             candidates[outline].append(entry)
             by_path.setdefault((entry.path, outline), entry)
     matches, unsure = {}, []
@@ -41,7 +41,7 @@ def match_files(files: Sequence[Origin], stored: Iterable[Entry]) -> dict[Origin
     return matches | _match_by_content(unsure, entries)
 
 
-def by_content(entries: Sequence[Entry]) -> dict[tuple[str, str], Entry]:
+def _by_fingerprint(entries: Sequence[Entry]) -> dict[tuple[str, str], Entry]:
     """By outline and fingerprint. Format 1 kept none, so its files are read if they are unchanged."""
     taken = fingerprint_files((entry.path, entry.version) for entry in entries if not entry.fingerprint)
     return {
@@ -54,7 +54,7 @@ def by_content(entries: Sequence[Entry]) -> dict[tuple[str, str], Entry]:
 def _match_by_content(files: Sequence[Origin], entries: Sequence[Entry]) -> dict[Origin, Match]:
     if len(files) >= ANNOUNCED_FILES:
         logger.info("Reading %s files, to see whether their videos are stored already.", f"{len(files):,}")
-    known, moved = by_content(entries), _moved_from_format_1(entries)
+    known, moved = _by_fingerprint(entries), _moved_from_format_1(entries)
     taken = fingerprint_files((file.path, file.version) for file in files)
     matches = {}
     for file in files:

@@ -32,12 +32,14 @@ def stamp(path: str, window: Window = None, frame_rate: float | None = None) -> 
     return f"{size}:{modified}{_selection(window, frame_rate)}/{changed}"
 
 
-def outline(size: int, window: Window = None, frame_rate: float | None = None) -> str:
-    """A stamp without its times. Videos with different outlines cannot have the same rows."""
-    return f"{size}{_selection(window, frame_rate)}"
+def size_of(stamp: str) -> int | None:
+    """The file's bytes. None for a version that is no stamp."""
+    size = stamp.partition(":")[0]
+    return int(size) if size.isdecimal() else None
 
 
 def outline_of(stamp: str) -> str:
+    """A stamp without its times. Videos with different outlines cannot have the same rows."""
     size, *rest = without_change_time(stamp).split(":")
     return ":".join([size, *rest[1:]])
 

@@ -25,6 +25,7 @@ from ovpipe.pipeline.decoding.pool import DecoderPool
 from ovpipe.pipeline.extraction import as_video, extract_together, remembering
 from ovpipe.pipeline.extraction.batching import Batcher
 from ovpipe.pipeline.extraction.patchwork import Patchwork
+from ovpipe.pipeline.storage import fingerprints
 from ovpipe.pipeline.storage.rows import Rows
 
 
@@ -125,7 +126,7 @@ def test_rows_of_a_file_that_changed_under_the_decoder_are_not_cached(tiny_clip,
 
 def test_a_large_file_is_read_once_to_know_it(tiny_clip, clip, monkeypatch):
     monkeypatch.setattr(remembering, "LARGE_FILE_BYTES", 0)
-    monkeypatch.setattr(remembering, "SETTLED_NS", 0)
+    monkeypatch.setattr(fingerprints, "SETTLED_NS", 0)
     expected = Extractor(tiny_clip)(clip)
     monkeypatch.delattr(remembering, "fingerprint")
     assert same(Extractor(tiny_clip).known(Video("clip", str(clip))), expected)
@@ -141,7 +142,7 @@ def test_no_file_is_read_to_know_it_before_decoding_starts(tiny_clip, clip, tmp_
 
 def test_a_window_of_a_large_file_is_cached_without_reading_it(tiny_clip, clip, monkeypatch, frames_encoded):
     monkeypatch.setattr(remembering, "LARGE_FILE_BYTES", 0)
-    monkeypatch.setattr(remembering, "SETTLED_NS", 0)
+    monkeypatch.setattr(fingerprints, "SETTLED_NS", 0)
     monkeypatch.delattr(remembering, "fingerprint")
     extractor, window = Extractor(tiny_clip), Video("part", str(clip), (2, 4))
     assert same(extractor(window), extractor(window))

@@ -1,6 +1,5 @@
 """A video is its content, and its labels are never lost or stale."""
 
-import io
 import logging
 import os
 import shutil
@@ -42,8 +41,8 @@ def rows_on_disk(store):
 
 @pytest.fixture
 def files_read(monkeypatch):
-    read, real = [], fingerprints._of_path
-    monkeypatch.setattr(fingerprints, "_of_path", lambda path: read.append(path.name) or real(path))
+    read, real = [], fingerprints.fingerprint
+    monkeypatch.setattr(fingerprints, "fingerprint", lambda path: read.append(Path(path).name) or real(path))
     return read
 
 
@@ -142,7 +141,7 @@ def test_a_long_video_is_read_only_when_its_last_rows_are_committed(store, clips
         with Writer(plan.folder) as writer:
             writer.write(*plan.work, rows_of(b"one"), first_row=first_row, last=bool(read))
         assert files_read == read
-    assert RowFinder(store, FEATURES).find(b"one") is not None
+    assert RowFinder(store, FEATURES).find(shutil.copy(clips / "a.mp4", clips / "copy.mp4")) is not None
 
 
 def test_copies_of_a_video_in_train_and_test_are_named(store, clips, caplog):
@@ -175,7 +174,7 @@ def test_a_name_in_another_unicode_form_is_one_video(store, tmp_path):
 def test_a_name_that_is_not_utf8_is_stored_and_found(store, tmp_path):
     clips = write_files(tmp_path / "clips", **{"caf\udce9": b"one"})
     assert (len(extract(store, clips)), extract(store, clips)) == (1, [])
-    assert RowFinder(store, FEATURES).find(b"one") is not None
+    assert RowFinder(store, FEATURES).find(write_files(tmp_path, copy=b"one") / "copy.mp4") is not None
 
 
 def test_a_video_that_turns_unreadable_keeps_its_rows(store, clips):
@@ -263,16 +262,16 @@ def test_labels_follow_their_file_with_the_videos_gone_and_outlive_it(store, cli
     assert labels_in(store) == {"a": "sit"}
 
 
-def test_rows_are_found_by_content_under_any_name_and_in_any_form(store, clips, tmp_path):
+def test_rows_are_found_by_content_under_any_name(store, clips, tmp_path):
     finder = RowFinder(store, FEATURES)
     assert finder.find(clips / "a.mp4") is None
     extract(store, write_files(clips, a=b"scratched"))
     elsewhere = write_files(tmp_path / "elsewhere", x=b"scratched", y=b"different")
-    for source in (clips / "a.mp4", elsewhere / "x.mp4", b"scratched", io.BytesIO(b"scratched")):
+    for source in (clips / "a.mp4", elsewhere / "x.mp4"):
         found = finder.find(source)
         assert np.array_equal(found.features, rows_of(b"scratched").features)
         assert found.damaged == ((0.25, 0.5),)
-    for source in (elsewhere / "y.mp4", elsewhere / "absent.mp4", b"different"):
+    for source in (elsewhere / "y.mp4", elsewhere / "absent.mp4"):
         assert finder.find(source) is None
     assert finder.find(clips / "a.mp4", (0, 1)) is None
 
@@ -281,10 +280,12 @@ def test_finding_rows_imports_no_heavy_library(store, clips):
     extract(store, clips)
     script = (
         "import sys; from ovpipe.pipeline.storage import open_store, lookup;"
-        "assert lookup.RowFinder(sys.argv[1], open_store(sys.argv[1]).feature_set).find(b'one');"
+        "assert lookup.RowFinder(sys.argv[1], open_store(sys.argv[1]).feature_set).find(sys.argv[2]);"
         "assert not {'torch', 'av', 'zarr'} & {*sys.modules}"
     )
-    subprocess.run([sys.executable, "-c", script, store], check=True)
+    subprocess.run(
+        [sys.executable, "-c", script, store, shutil.copy(clips / "a.mp4", clips / "copy.mp4")], check=True
+    )
 
 
 def test_a_folder_of_frames_is_known_by_its_frames_and_its_rate(store, tmp_path):

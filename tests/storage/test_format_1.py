@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from stand_in import FEATURES, assert_holds, extract, replace_in_secret, rows_of, snapshot
+from stand_in import FEATURES, assert_holds, extract, replace_in_secret, rows_of, snapshot, write_files
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline import (
@@ -59,6 +59,7 @@ def test_reading_writes_nothing_and_works_on_a_read_only_disk(old, monkeypatch):
         raise OSError(errno.EROFS, "Read-only file system")
 
     (old / "clips/labels.csv").write_text("video,label,start,end\na.mp4,sit,0,0.5\n")
+    elsewhere = write_files(old / "elsewhere", copy=b"the second b")
     before = snapshot(old)
     monkeypatch.setattr(files, "write_atomically", read_only)
     monkeypatch.setattr("filelock.FileLock.acquire", read_only)
@@ -66,7 +67,7 @@ def test_reading_writes_nothing_and_works_on_a_read_only_disk(old, monkeypatch):
     assert verify_store(old / "store").unfinished == ["clips/empty", "clips/half"]
     assert store_status(old / "store")[0].pending == ["half"]
     assert open_store(old / "labelled").dataset.videos[0].annotations[0].label == "sit"
-    for source in (old / "clips/b.mp4", b"the second b"):
+    for source in (old / "clips/b.mp4", elsewhere / "copy.mp4"):
         assert RowFinder(old / "store", FEATURES).find(source) is not None
     assert snapshot(old) == before
 
