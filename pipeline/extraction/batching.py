@@ -3,7 +3,6 @@
 import time
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +11,7 @@ from torch import Tensor
 
 from ovpipe.pipeline.decoding.events import Ended
 from ovpipe.pipeline.extraction.encoding import Encoder
+from ovpipe.pipeline.extraction.launching import Launched, launch
 from ovpipe.pipeline.extraction.meter import Meter
 
 BATCHES_IN_FLIGHT = 3
@@ -29,15 +29,13 @@ class Segment:
     finished: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Batch:
+    """One that only marks the ends of spans has no pixels, and is not launched."""
+
     segments: list[Segment]
-    pixels: Tensor | None = None
-    rows: Tensor | None = None
-    finite: Tensor | None = None
-    started: torch.cuda.Event | None = None
-    done: torch.cuda.Event | None = None
-    on_cpu: list[Future[tuple[Tensor, float]]] | None = None
+    pixels: Tensor
+    launched: Launched | None
 
 
 class Batcher:
@@ -113,52 +111,25 @@ class Batcher:
 
     def _launch(self) -> None:
         segments, parts = self._take()
-        batch = Batch(segments)
-        if parts and self._encoder.streams:
-            batch.pixels = torch.cat(parts)
-            batch.on_cpu = self._encoder.start(batch.pixels)
-        elif parts:
-            batch.pixels = torch.cat(parts)
-            began, on_cuda = time.monotonic(), batch.pixels.is_cuda
-            batch.started = _mark() if on_cuda else None
-            rows = self._encoder(batch.pixels)
-            batch.rows = rows.to("cpu", non_blocking=on_cuda)  # Only CUDA has an event to wait on.
-            batch.finite = rows.isfinite().all().to("cpu", non_blocking=on_cuda)
-            batch.done = _mark() if on_cuda else None
-            if not on_cuda:
-                self._meter.encoder_seconds += time.monotonic() - began
-        self._in_flight.append(batch)
+        pixels = torch.cat(parts) if parts else torch.empty(0)
+        self._in_flight.append(Batch(segments, pixels, launch(self._encoder, pixels) if parts else None))
         self._last_launch = time.monotonic()
 
     def _collect(self, keep: int) -> Iterator[tuple[Segment, np.ndarray]]:
+        """Wait for the oldest batches until only `keep` are in flight. Then take those that are done."""
         while self._in_flight:
             batch = self._in_flight[0]
-            if batch.started and batch.done:
-                if len(self._in_flight) <= keep and not batch.done.query():
-                    return
-                batch.done.synchronize()
-                self._meter.encoder_seconds += batch.started.elapsed_time(batch.done) / 1000
-            elif batch.on_cpu:
-                if len(self._in_flight) <= keep and not all(part.done() for part in batch.on_cpu):
-                    return
-                parts, seconds = zip(*(part.result() for part in batch.on_cpu), strict=True)
-                batch.rows = torch.cat(parts)
-                batch.finite = batch.rows.isfinite().all()
-                self._meter.encoder_seconds += sum(seconds)
-            self._in_flight.popleft()
-            rows = np.empty((0, *self._encoder.spec.row_shape), np.float16)
-            if batch.rows is not None and batch.pixels is not None:
-                rows = (
-                    batch.rows if batch.finite else self._encoder.redo_in_fp32(batch.pixels).cpu()
-                ).numpy()
-            position = 0
+            if len(self._in_flight) <= keep and batch.launched and not batch.launched.done():
+                return
+            rows, position = self._wait_for(self._in_flight.popleft()), 0
             for segment in batch.segments:
                 # The copy lets the pinned buffer serve the next batch.
                 yield segment, rows[position : position + segment.rows].copy()
                 position += -(-segment.rows // self._rows_per_window) * self._rows_per_window
 
-
-def _mark() -> torch.cuda.Event:
-    event = torch.cuda.Event(enable_timing=True, blocking=True)  # Waiting must not spin on a decoder's core.
-    event.record()
-    return event
+    def _wait_for(self, batch: Batch) -> np.ndarray:
+        if batch.launched is None:
+            return np.empty((0, *self._encoder.spec.row_shape), np.float16)
+        rows, finite, seconds = batch.launched.wait()
+        self._meter.encoder_seconds += seconds
+        return (rows if finite else self._encoder.redo_in_fp32(batch.pixels).cpu()).numpy()

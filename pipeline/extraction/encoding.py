@@ -51,8 +51,9 @@ class Encoder:
         self.redone = 0
         """The frames so far that the route was not trusted with."""
         self._counting = threading.Lock()
-        self._may_compile = bool(self._exact.state_dict())
-        if self._may_compile:  # An encoder with no weights has nothing to speed up.
+        has_weights = bool(self._exact.state_dict())  # An encoder with none has nothing to speed up.
+        self._may_compile = has_weights
+        if has_weights:
             self._expected, variances = remembered(spec, "survey", self._survey)
             # A GPU is checked each time: that is quick, and its driver can change.
             run_probes = self._recall_probes if self.streams else self._run_probes
@@ -109,22 +110,26 @@ class Encoder:
 
     @torch.no_grad()
     def _run(self, route: Route, model: nn.Module, step: Tensor) -> Tensor:
+        """A short step is filled out to the usual shape. Doubtful windows are redone, each by itself."""
         filling = step[-1:].expand(self._step - len(step), *step.shape[1:])
         inputs = self._normalise(torch.cat([step, filling]) if len(filling) else step)
         if route.careful is None:
             return self._encode(model, inputs.to(route.input_dtype))[: len(step) * self._rows_a_window]
-        doubts = are_faint(step)
+        doubts, windows = are_faint(step), {}
         if not doubts.all():
-            if isinstance(model, FusedTransformer) and model.class_block:
-                rows, sways = rows_and_sways(model, inputs)
-                doubts |= sways[: len(step)]
-            else:
-                rows = self._encode(model, inputs.to(route.input_dtype))
-            windows = rows.float().chunk(self._step)
-        redone = {n: self._encode(route.careful(), inputs[[n]]) for n in doubts.nonzero()[:, 0].tolist()}
+            rows, sways = self._rows_and_sways(model, inputs.to(route.input_dtype))
+            windows = dict(enumerate(rows.float().chunk(self._step)))
+            doubts |= sways[: len(step)]
+        for place in doubts.nonzero()[:, 0].tolist():
+            windows[place] = self._encode(route.careful(), inputs[[place]])
         with self._counting:
-            self.redone += len(redone) * self.spec.window
-        return torch.cat([redone[n] if n in redone else windows[n] for n in range(len(step))])
+            self.redone += int(doubts.sum()) * self.spec.window
+        return torch.cat([windows[place] for place in range(len(step))])
+
+    def _rows_and_sways(self, model: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        if isinstance(model, FusedTransformer) and model.class_block:
+            return rows_and_sways(model, inputs)
+        return self._encode(model, inputs), torch.zeros(len(inputs), dtype=torch.bool)
 
     def _normalise(self, pixels: Tensor) -> Tensor:
         return torch.addcmul(self._offset, pixels.to(self.device), self._gain)

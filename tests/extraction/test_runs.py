@@ -17,7 +17,7 @@ from ovpipe.errors import InputError
 from ovpipe.pipeline import encode_videos, extract_features, open_store, store_status
 from ovpipe.pipeline.datasets import Video
 from ovpipe.pipeline.decoding.pool import DecoderPool
-from ovpipe.pipeline.extraction import planning
+from ovpipe.pipeline.extraction import launching, planning
 from ovpipe.pipeline.extraction.encoding import Encoder
 from ovpipe.pipeline.storage import shards
 from ovpipe.pipeline.storage.stamps import UNREADABLE
@@ -187,6 +187,13 @@ def test_a_batch_that_overflows_is_redone_in_fp32(run, stored, videos, monkeypat
     monkeypatch.setattr(Encoder, "_run", lambda *arguments: torch.full((len(arguments[-1]), 16), torch.inf))
     run(videos)
     assert close(stored()["a"], expected.features)
+
+
+def test_a_device_with_no_streams_gives_the_same_rows(videos, tiny_clip, monkeypatch):
+    (expected,) = encode_videos([Video("a", str(videos / "a.mp4"))], encoder=tiny_clip)
+    monkeypatch.setattr(launching, "_OnCores", launching._AtOnce)
+    (found,) = encode_videos([Video("a", str(videos / "a.mp4"))], encoder=tiny_clip)
+    assert np.array_equal(found.features, expected.features)
 
 
 def test_a_disk_that_is_too_small_is_refused_before_any_work(run, stored, videos, monkeypatch):
