@@ -9,6 +9,7 @@ from footage import numbered_frame, write_numbered
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from scipy.signal import find_peaks
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline import Extractor, extract_features, open_store, search_store
@@ -74,6 +75,15 @@ def test_any_blocks_give_the_moments_of_a_plain_scan(tmp_path_factory, lengths, 
         flanks = (np.convolve(inside, [1, 1, 1])[1:-1] > 0) & ~inside
         assert curve[inside].max() == pytest.approx(each.score)
         assert curve[inside].min() >= each.score - DROP > curve[flanks].max(initial=-1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_peaks_are_those_that_scipy_finds_prominent(seed):
+    cosines = np.random.default_rng(seed).normal(0, 0.015, 200).cumsum()
+    curve = scanning.Curve(np.arange(200.0), cosines)
+    found = best_peaks([scanning.Scan(1, {"a": cosines.max()}, lambda _: curve)], top=200)
+    expected, _ = find_peaks(np.pad(cosines, 1, constant_values=-2), prominence=DROP)
+    assert sorted(each.best for each in found) == (expected - 1).tolist()
 
 
 def test_every_finite_half_is_widened_exactly():
