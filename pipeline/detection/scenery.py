@@ -16,7 +16,7 @@ from ovpipe.pipeline.detection.proposals import Candidates
 from ovpipe.pipeline.detection.steps import Timeline
 from ovpipe.pipeline.detection.untrained import find_stretches
 from ovpipe.pipeline.text.embedding import unit
-from ovpipe.pipeline.text.vocabulary import PRESENCE_POWER, Vocabulary
+from ovpipe.pipeline.text.vocabulary import Vocabulary
 
 FAMILIAR_SHARE, FADING_POWER = 0.85, 5
 """A scene fades out below this share of the likeness that the class's own examples have."""
@@ -37,8 +37,7 @@ class Scenery(NamedTuple):
     def propose(self, timeline: Timeline, familiarity: np.ndarray, classes: np.ndarray) -> Candidates:
         """Whole scenes of each class's kind, in steps. In a new place the network tends to find fragments."""
         chances = (familiarity * self.exclusiveness[classes] ** 2).clip(min=1e-9)
-        # `find_stretches` softens a text's chances, which are too extreme. These are not, so that is undone.
-        found = find_stretches(Footage(timeline), np.log(chances) / PRESENCE_POWER)
+        found = find_stretches(Footage(timeline), np.log(chances), power=1)
         return found._replace(bounds=timeline.positions(found.bounds))
 
 

@@ -36,11 +36,15 @@ class Timeline:
     def positions(self, seconds: np.ndarray) -> np.ndarray:
         return np.interp(seconds, self.edges, np.arange(len(self.edges)))
 
-    def means(self, bounds: np.ndarray) -> np.ndarray:
-        """(segments, D): the mean between each start and end in seconds. NaN outside the video."""
+    def means(self, bounds: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
+        """(segments, D): the mean between each start and end in seconds. NaN outside the video.
+
+        `columns` picks one column for each segment, which makes D one.
+        """
         bounds = bounds.clip(self.edges[0], self.edges[-1])
         step = self.positions(bounds).astype(int).clip(max=len(self) - 1)
-        integrals = self._integrals[step] + (bounds - self.edges[step])[..., None] * self.steps[step]
+        cells = step if columns is None else (step, columns[:, None], None)
+        integrals = self._integrals[cells] + (bounds - self.edges[step])[..., None] * self.steps[cells]
         seconds = bounds[:, 1:] - bounds[:, :1]
         return (integrals[:, 1] - integrals[:, 0]) / np.where(seconds > 1e-4, seconds, np.nan)
 

@@ -129,7 +129,5 @@ class TrainedDetector:
 def _weigh(found: Candidates, curves: np.ndarray, power: np.ndarray | float = 1.0) -> Candidates:
     """Each score times the mean, over its segment, of its own query's column of (steps, queries)."""
     spans = whole_steps(found.bounds, len(curves))
-    totals = np.pad(curves.cumsum(axis=0, dtype=float), ((1, 0), (0, 0)))
-    first, stop = totals[spans.T, found.queries]
-    means = ((stop - first) / np.diff(spans)[:, 0]).clip(min=1e-12)
+    means = Timeline.of_steps(curves).means(spans, found.queries)[:, 0].clip(min=1e-12)
     return found._replace(scores=found.scores * means**power)

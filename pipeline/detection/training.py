@@ -84,6 +84,8 @@ def fit_csp(
         *(len(examples), len({label for each in examples for label in each.labels}), split.origin),
         *(steps, where),
     )
+    if steps > recipe.schedule.steps:
+        logger.info("The setting `epochs` decides that, as it asks for more steps than schedule.steps.")
     data = {
         "dataset": stored.store.dataset.name,
         "videos": [video.id for video in training],

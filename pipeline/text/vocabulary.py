@@ -43,7 +43,7 @@ class Vocabulary:
     def with_rivals(
         cls, labels: Sequence[str], embed: Embedder, concepts: Sequence[str] = ("default",)
     ) -> "Vocabulary":
-        rivals = [embed(read_concepts(sources)) for sources in (concepts, ("scenes",))]
+        rivals = [embed.rivals(read_concepts(sources)) for sources in (concepts, ("scenes",))]
         return cls(tuple(labels), embed(labels), np.concatenate(rivals), embed.logit_scale)
 
     def asking(

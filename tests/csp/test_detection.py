@@ -86,6 +86,7 @@ def test_means_between_times_equal_fine_sampling(seed):
         timeline.steps[timeline.edges.searchsorted(times) - 1].mean(axis=0), abs=0.01
     )
     assert np.isnan(outside).all()
+    assert timeline.means(np.array([[start, end]] * 2), np.array([1, 0]))[::-1, 0] == pytest.approx(inside)
 
 
 @given(seeds, st.integers(1, 12))
@@ -230,6 +231,13 @@ def test_one_blank_frame_does_not_sink_its_stretch():
     found = find_stretches(Footage(looks), presence)
     assert found.bounds[0].tolist() == [0, 12]
     assert found.scores[0] > 0.7
+
+
+def test_parts_of_a_uniform_scene_rank_below_it_and_are_not_shown():
+    found = find_stretches(Footage(Timeline(np.ones((6, 1)), np.arange(7.0))), np.zeros((6, 1)))
+    assert [1.5, 4.5] in found.bounds.tolist()
+    shown = select_detections(found.detections(["Alpha"]), 0.01)
+    assert [(each.start, each.end) for each in shown] == [(0, 6)]
 
 
 def test_a_cut_is_placed_between_two_sparse_rows():
