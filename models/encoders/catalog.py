@@ -8,7 +8,7 @@ from pathlib import Path
 from ovpipe.errors import InputError
 from ovpipe.models.encoders import families
 from ovpipe.models.encoders.source import Source
-from ovpipe.models.encoders.spec import FP8_SUFFIX, VIEWS, EncoderSpec
+from ovpipe.models.encoders.spec import FP8_SUFFIX, VIEWS, WHOLE_SUFFIX, EncoderSpec
 
 
 def find_encoder(name: str, *, grid: int | None = None) -> EncoderSpec:
@@ -21,6 +21,8 @@ def find_encoder(name: str, *, grid: int | None = None) -> EncoderSpec:
     for view, changes in VIEWS.items():
         if name.endswith(view):
             cropping = find_encoder(name.removesuffix(view), grid=grid)
+            if cropping.framing.shortest_edge is None and view != WHOLE_SUFFIX:
+                raise InputError(f"{cropping.name} sees the whole frame already. Leave {view} out.")
             return replace(cropping, view=view, framing=replace(cropping.framing, **changes))
     known: list[type[EncoderSpec]] = [
         importlib.import_module(f"{families.__name__}.{module.name}").FAMILY

@@ -114,7 +114,8 @@ class Detector:
         """One result for each video, as it finishes. This is faster than a call for each."""
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"--threshold lies between 0 and 1, not {threshold}.")
-        for video, footage in self._source.each(list(videos), movement=search.needs_movement):
+        each = self._source.each(list(videos), movement=search.needs_movement, examples=search.has_examples)
+        for video, footage in each:
             if isinstance(footage, Failure):
                 yield video, footage
             else:

@@ -40,6 +40,10 @@ class Search:
     def needs_movement(self) -> bool:
         return "untrained" in self.routes
 
+    @property
+    def has_examples(self) -> bool:
+        return any(vocabulary.examples for vocabulary in self.routes.values())
+
     def __call__(self, footage: Footage, threshold: float | None = 0) -> list[Detection]:
         """The best segment for each occurrence that reaches the threshold, in the order of their starts.
 

@@ -42,15 +42,18 @@ class Extracted:
         first, *others = sets
         return cls(make, [_remake(make, first, encoder, fps), *(_remake(make, each) for each in others)])
 
-    def each(self, videos: Sequence[Video], *, movement: bool) -> Iterator[tuple[Video, Footage | Failure]]:
+    def each(
+        self, videos: Sequence[Video], *, movement: bool, examples: bool = False
+    ) -> Iterator[tuple[Video, Footage | Failure]]:
+        """`examples` says that the rows will be compared with pictures that the first extractor encoded."""
         groups = defaultdict(list)
         for video in videos:
-            groups[self._choose(video)].append(video)
+            groups[self._choose(video, examples)].append(video)
         for extractors, group in groups.items():
             for video, rows in extract_together([*extractors, *[self._motion] * movement], group):
                 yield video, rows if isinstance(rows, Failure) else self._footage(rows, extractors)
 
-    def _choose(self, video: Video) -> tuple[Extractor, ...]:
+    def _choose(self, video: Video, examples: bool) -> tuple[Extractor, ...]:
         return tuple(self.extractors)
 
     def _join(self, timelines: list[Timeline]) -> Footage:
@@ -77,10 +80,11 @@ class Glanced(Extracted):
         glance = partial(make, fps=GLANCES_A_SECOND if fps is None else fps)
         self._stored = make(encoder, fps=fps, cache=False)  # It is only asked for rows that it knows.
         chosen, self._told = bool(self._stored.spec.view), False
-        self._ends = () if chosen else (glance(encoder + "+start"), glance(encoder + "+end"))
+        crops = not chosen and self._stored.spec.framing.shortest_edge is not None
+        self._ends = (glance(encoder + "+start"), glance(encoder + "+end")) if crops else ()
         super().__init__(make, [glance(encoder if chosen else encoder + WHOLE_SUFFIX)])
 
-    def _choose(self, video: Video) -> tuple[Extractor, ...]:
+    def _choose(self, video: Video, examples: bool) -> tuple[Extractor, ...]:
         """Rows that are known already come first, so that no video is encoded twice."""
         whole = tuple(self.extractors)
         if self._stored.known(video):
@@ -91,8 +95,10 @@ class Glanced(Extracted):
                     whole[0].spec.name,
                 )
             return (self._stored,)
-        if not self._ends or self._ends[0].known(video):
-            return self._ends or whole
+        if examples or not self._ends:  # An example shows its whole frame, and fits a part of one poorly.
+            return whole
+        if self._ends[0].known(video):
+            return self._ends
         return whole if whole[0].known(video) or not _is_short_and_oblong(video) else self._ends
 
     def _join(self, timelines: list[Timeline]) -> Footage:
@@ -127,7 +133,9 @@ class Imported:
                 f"Import those of your videos too, and give their --store. {error}"
             ) from error
 
-    def each(self, videos: Sequence[Video], *, movement: bool) -> Iterator[tuple[Video, Footage | Failure]]:
+    def each(
+        self, videos: Sequence[Video], *, movement: bool, examples: bool = False
+    ) -> Iterator[tuple[Video, Footage | Failure]]:
         ids = match_videos([video.id for video in videos], [Video(id) for id in self._stored.store])
         for video in videos:
             if ids.get(video.id, "") in self._stored:

@@ -64,6 +64,28 @@ def test_both_ends_of_the_frame_are_seen_in_a_short_oblong_video(tiny_clip, shap
             assert (len(searched.footage.views) or 1) == views
 
 
+def test_an_encoder_that_squashes_its_frames_has_no_ends(tiny_clip, tmp_path):
+    squashing = shutil.copytree(tiny_clip, tmp_path / "squashing")
+    config = json.loads((squashing / "open_clip_config.json").read_text())
+    config.setdefault("preprocess_cfg", {})["resize_mode"] = "squash"
+    (squashing / "open_clip_config.json").write_text(json.dumps(config))
+    detector = Detector(str(squashing), concepts=["scenes"])
+    with as_video(np.zeros((4, 32, 64, 3), np.uint8), 1) as video:
+        ((_, searched),) = detector.each([video], detector.ask(QUERIES))
+    assert not searched.footage.views
+    with pytest.raises(InputError, match="whole frame already"):
+        Detector(f"{squashing}+start")
+
+
+def test_an_example_is_compared_with_whole_frames(detector, tmp_path):
+    frames = np.random.default_rng(1).integers(256, size=(4, 32, 64, 3), dtype=np.uint8)
+    Image.fromarray(frames[0]).save(tmp_path / "photo.png")
+    with as_video(frames, 1) as video:
+        for like, views in (([], 2), ([tmp_path / "photo.png"], 0)):
+            ((_, searched),) = detector.each([video], detector.ask(QUERIES, like))
+            assert len(searched.footage.views) == views
+
+
 def test_mistakes_in_training_are_named_before_torch_loads(tmp_path):
     program = """
 import sys
