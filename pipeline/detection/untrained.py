@@ -1,12 +1,9 @@
 """Detection with no training. The encoder says what is on screen, and movement says when it happens.
 
-There are three kinds of candidate. Scenes are stretches that look alike, at every scale from a moment to the
-whole video. Bursts are stretches where something moves more than just before and after. Parts of a scene are
-second guesses, for a brief action that neither looks nor movement set apart. A candidate's score is how well
-it shows the query, times the chance that it is one whole action.
+There are two kinds of candidate. Scenes are stretches that look alike, at every scale from a moment to the
+whole video. Bursts are stretches where something moves more than just before and after. A candidate's score
+is how well it shows the query, times the chance that it is one whole action.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 
@@ -33,11 +30,6 @@ EDITED_LENGTHS, EDITED_TRUST = 6, 0.8
 """A scene that stands out from its flanks, and is at most this many bursts long, was cut to the action."""
 LEAST_COVER = 0.05
 """Bursts that fill less of a scene do not explain it: a long action has its livelier moments too."""
-PARTS = np.array([(0, 6), (3, 9), (6, 12), (0, 4), (2, 6), (4, 8), (6, 10), (8, 12)]) / 12
-"""The halves and the thirds of a scene, each overlapping the next by half."""
-PART_CHANCE = 0.4
-SETTING_SECONDS, SETTINGS_A_QUERY = 10, 5
-"""Only so many short scenes are parted. The parts of more would make Soft-NMS ten times slower."""
 NMS_SIGMA = 0.5
 CELLS_A_CHUNK = 2**21
 
@@ -56,43 +48,29 @@ def find_stretches(footage: Footage, presence: np.ndarray, power: float = PRESEN
     """
     width, found = max(1, CELLS_A_CHUNK // len(presence)), []
     for first in range(0, presence.shape[1], width):
-        some = _propose(footage, Timeline(presence[:, first : first + width], footage.edges), power)
-        found.append(soft_nms(some._replace(queries=some.queries + first), NMS_SIGMA))
+        some = slice(first, first + width)
+        bounds, scores = _score(footage, Timeline(presence[:, some], footage.edges), power)
+        best = best_of_each(bounds, scores.T, 20 + int(footage.edges[-1] / 2))
+        found.append(soft_nms(best._replace(queries=best.queries + first), NMS_SIGMA))
     return Candidates.join(found)
 
 
-def _propose(footage: Footage, presence: Timeline, power: float) -> Candidates:
-    # A mean of logarithms would let one frame that shows nothing sink its whole stretch.
-    softened = Timeline(np.exp(POOLING_POWER * presence.steps.astype(float)), presence.edges)
-
-    def fit(bounds: np.ndarray, queries: np.ndarray | None = None) -> np.ndarray:
-        return softened.means(bounds, queries).clip(min=1e-30) ** (power / POOLING_POWER)
-
-    scenes, wholeness, standing = _weigh_scenes(footage, presence)
-    bounds, scores = scenes, wholeness * fit(scenes)
+def _score(footage: Footage, presence: Timeline, power: float) -> tuple[np.ndarray, np.ndarray]:
+    """The bounds of the candidates, and their (candidates, queries) scores."""
+    bounds, wholeness, contrast = _weigh_scenes(footage, presence)
     if footage.movement is not None:
         bursts = footage.movement.bursts
-        chances, taken = _weigh_bursts(bursts, presence, scenes, standing)
-        bounds = np.vstack([scenes, bursts.bounds])
-        scores = np.vstack([scores * (1 - taken), chances * fit(bursts.bounds)])
-    best = best_of_each(bounds, scores.T, 20 + int(footage.edges[-1] / 2))
-    # A short scene that does not stand out from its flanks may be only the setting of a briefer action.
-    short = np.diff(scenes)[:, 0] < SETTING_SECONDS
-    doubts = scores[: len(scenes)] * (1 - standing)
-    settings = best_of_each(scenes[short], doubts[short].T, SETTINGS_A_QUERY)
-    return Candidates.join([best, _parts_of(settings, fit)])
-
-
-def _parts_of(scenes: Candidates, fit: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Candidates:
-    """A part outranks its scene only if it fits the query far better."""
-    queries, wholes, scores = (each.repeat(len(PARTS), axis=0) for each in scenes)
-    parts = wholes[:, :1] + np.diff(wholes) * np.tile(PARTS, (len(scenes.scores), 1))
-    gains = fit(parts, queries) / fit(wholes, queries)
-    return Candidates(queries, parts, PART_CHANCE * scores * gains[:, 0])
+        standing = np.nan_to_num(contrast / FULL_CONTRAST).clip(0, 1)
+        chances, taken = _weigh_bursts(bursts, presence, bounds, standing)
+        wholeness *= 1 - taken
+        bounds, wholeness = np.vstack([bounds, bursts.bounds]), np.vstack([wholeness, chances])
+    # A mean of logarithms would let one frame that shows nothing sink its whole stretch.
+    softened = Timeline(np.exp(POOLING_POWER * presence.steps.astype(float)), presence.edges)
+    return bounds, wholeness * softened.means(bounds).clip(min=0) ** (power / POOLING_POWER)
 
 
 def _weigh_scenes(footage: Footage, presence: Timeline) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Their bounds, the chance that each is one whole action, and from 0 to 1 how far it stands out."""
+    """Their bounds, the chance that each is one whole action, and how far it stands above its flanks."""
     bounds = footage.edges[footage.scenes.spans]
     lasting = bounds[:, 1] - bounds[:, 0] > 1e-3
     bounds, persistence = bounds[lasting], footage.scenes.persistence[lasting, None]
@@ -104,7 +82,7 @@ def _weigh_scenes(footage: Footage, presence: Timeline) -> tuple[np.ndarray, np.
         + DURATION_WEIGHT * np.log(np.diff(bounds) / long_enough).clip(max=0)
         + BIAS
     )
-    return bounds, wholeness, np.nan_to_num(contrast / FULL_CONTRAST).clip(0, 1)
+    return bounds, wholeness, contrast
 
 
 def _weigh_bursts(

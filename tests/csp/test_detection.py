@@ -233,13 +233,6 @@ def test_one_blank_frame_does_not_sink_its_stretch():
     assert found.scores[0] > 0.7
 
 
-def test_parts_of_a_uniform_scene_rank_below_it_and_are_not_shown():
-    found = find_stretches(Footage(Timeline(np.ones((6, 1)), np.arange(7.0))), np.zeros((6, 1)))
-    assert [1.5, 4.5] in found.bounds.tolist()
-    shown = select_detections(found.detections(["Alpha"]), 0.01)
-    assert [(each.start, each.end) for each in shown] == [(0, 6)]
-
-
 def test_a_cut_is_placed_between_two_sparse_rows():
     rows = thumbnails(6)
     rows.features[rows.times >= 2.25] = 255 - rows.features[0]
