@@ -2,9 +2,11 @@ import logging
 import os
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import huggingface_hub.constants
+import numpy as np
 import pytest
 from hypothesis import settings
 from random_weights import TINY_CLIP, save_clip
@@ -48,6 +50,25 @@ def ffmpeg_installed(require):
 def tiny_clip(tmp_path_factory):
     """The name of an open_clip model that is quick to run. Its weights are random."""
     return str(save_clip(tmp_path_factory.mktemp("tiny-clip"), TINY_CLIP))
+
+
+@pytest.fixture
+def small_models(monkeypatch, tiny_clip):
+    """Every CLIP is the tiny one, BERT is left out, and training takes one step."""
+
+    from ovpipe.models.encoders.families.clip import Clip
+    from ovpipe.pipeline.training import loop
+
+    def fit(*parts, schedule, **options):
+        return loop.fit(*parts, schedule=replace(schedule, steps=1, batch_size=2), **options)
+
+    def embed(texts, *_):
+        return np.ones((len(texts), 768), "f4")
+
+    monkeypatch.setattr(Clip, "PRESETS", dict.fromkeys(Clip.PRESETS, Path(tiny_clip)))
+    monkeypatch.setattr("ovpipe.pipeline.counting.descriptions.embed_with_bert", embed)
+    for head in ("counting", "detection"):
+        monkeypatch.setattr(f"ovpipe.pipeline.{head}.training.fit", fit)
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import re
 from functools import partial
 
 import pytest
-from test_docs import small_models  # noqa: F401
 
 from ovpipe.pipeline.commands import demo
 from ovpipe.pipeline.demo import visits

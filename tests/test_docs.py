@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +12,6 @@ import typer
 from footage import write_numbered
 
 from ovpipe import cli, pipeline
-from ovpipe.models.encoders.families.clip import Clip
-from ovpipe.pipeline.counting import descriptions
-from ovpipe.pipeline.counting import training as counter_training
-from ovpipe.pipeline.detection import training
-from ovpipe.pipeline.training import loop
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -64,17 +58,6 @@ def home(tmp_path_factory):
     (home / "i3d").mkdir()
     np.save(home / f"i3d/{THUMOS[0]}.npy", np.ones((15, 8)))
     return home
-
-
-@pytest.fixture
-def small_models(monkeypatch, tiny_clip):
-    def fit(*parts, schedule, **options):
-        return loop.fit(*parts, schedule=replace(schedule, steps=1, batch_size=2), **options)
-
-    monkeypatch.setattr(Clip, "PRESETS", dict.fromkeys(Clip.PRESETS, Path(tiny_clip)))
-    monkeypatch.setattr(descriptions, "embed_with_bert", lambda texts, *_: np.ones((len(texts), 768), "f4"))
-    for trainer in (counter_training, training):
-        monkeypatch.setattr(trainer, "fit", fit)
 
 
 def examples(page):
