@@ -32,7 +32,7 @@ def schedule(rows, period, rng):
     """The cycles done by each row, and the period under way. A bout may fill the rows, and may pause."""
     most = int(rows / period * 1.7) + 4
     tempo = (
-        rng.scale(0.02, 0.18) * rng.normal(size=most) + rng.scale(0.02, 0.25) * rng.wander(most, 1, 5)[:, 0]
+        rng.scale(0.02, 0.26) * rng.normal(size=most) + rng.scale(0.02, 0.25) * rng.wander(most, 1, 5)[:, 0]
     )
     lengths = (period * np.exp(tempo)).clip(PERIODS[2], PERIODS[-1])
     resting = rng.uniform(0.1, 0.6) if period > 15 and rng.often(0.2 if period < 45 else 0.45) else 0

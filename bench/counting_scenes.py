@@ -66,14 +66,15 @@ def _sped_up(rows, rng):
 
 def _film(phases, periods, period, rng):
     rows = len(phases)
-    size = SIDE * (rng.uniform(0.3, 0.9) if rng.often(0.5) else rng.scale(0.08, 0.3))
+    size = SIDE * (rng.uniform(0.3, 0.9) if rng.often(0.55) else rng.scale(0.09, 0.3))
     style = _style(period, rng)
-    panel = size < SIDE / 3 and rng.often(0.35)
+    panel = size < 0.45 * SIDE and rng.often(0.33)
     path = _spot(rng, 0.3) + _journey(rows, period, size * (1 + 2 * panel), rng) * rng.often(
-        0.65 if panel else 0.35
+        0.65 if panel else 0.4
     )
     views = _camera(rows, path, rng)
-    subject = _subject(phases, periods, period, size, style, rng).moved(path)
+    subject = _subject(phases, periods, period, size, style, rng)
+    subject = (_turning(subject, period, rng) if periods.any() and rng.often(0.3) else subject).moved(path)
     frames = _backdrop(views, rng)
     for _ in range(rng.choice(4, p=[0.4, 0.3, 0.2, 0.1])):
         _paint(frames, _bystander(rows, period, rng), views)
@@ -96,7 +97,7 @@ def _style(period, rng):
         return rng.choice(["plain", "steps"], p=[0.45, 0.55])
     if period < 14:
         return rng.choice(["plain", "steps", "turns", "spin"], p=[0.73, 0.1, 0.12, 0.05])
-    return rng.choice(["plain", "pedals", "turns", "spin"], p=[0.55, 0.15, 0.2, 0.1])
+    return rng.choice(["plain", "pedals", "turns", "spin"], p=[0.54, 0.14, 0.22, 0.1])
 
 
 def _subject(phases, periods, period, size, style, rng):
@@ -135,6 +136,15 @@ def _subject(phases, periods, period, size, style, rng):
     )
     body = _figure(size * rng.uniform(0.8, 1.5), rng)(pose(phases, reach * rng.scale(0.1, 0.7)))
     return sides.moved(bounce / 2) + body.moved(bounce - 0.6j * size)
+
+
+def _turning(strokes, period, rng):
+    """It slowly leans, comes nearer or turns aside, so that no two cycles look quite the same."""
+    lean, near, aside = (
+        rng.scale(0.05, 0.35) * rng.wander(len(strokes.ends), 3, 3 * period).T[..., None, None]
+    )
+    ends = strokes.ends * np.exp(0.7 * near + 1j * lean)
+    return replace(strokes, ends=ends.real * np.cos(2 * aside) + 1j * ends.imag)
 
 
 def _swinging(load, phases, depth, size, rng):
@@ -203,7 +213,7 @@ def _figure(size, rng, spins=False):
     turns, stretches = (rng.normal(size=(POSE, limbs)) * spread for spread in (rng.scale(0.1, 0.8), 0.15))
     upright = 1j if rng.often(0.5) else np.exp(1j * rng.uniform(0, 7))
     shifts = size * rng.scale(0.03, 0.35) * upright * np.r_[1, rng.normal(0, 0.7, (POSE - 1, 2)) @ [1, 1j]]
-    tilt, marks = rng.uniform(0.15, 1), rng.integers(3)
+    tilt, marks = rng.uniform(0.15, 1), rng.integers(5)
     # Each limb is one line, with its marks on top. Their ends are given along and across the limb.
     shapes = np.r_[[[0, 1]], rng.random((marks, 2)) + 0.15j * rng.normal(size=(marks, 2))]
     widths = size * rng.scale(0.06, 0.3) * np.outer(rng.uniform(0.5, 1.5, limbs), [1] + [0.3] * marks)

@@ -28,12 +28,31 @@ def draw_trajectory(rows, rng):
     return _as_grid(features, rng.uniform(0.4, 1) * rng.often(0.9)), labels.astype(np.float32)
 
 
-def trajectory_for(labels, rng):
-    """Features that follow a drawn scene's labels, since a ResNet sees more in footage than in drawings."""
+def trajectory_for(labels, rng, *, sides, clutter):
+    """Features that follow a drawn scene's labels. `sides` is as for `_features`."""
     nearest, repeats, shares = labels.T
     period = np.median(nearest) if repeats.any() else rng.scale(9, len(labels) / 2)
-    features = _features(shares.cumsum(), nearest * repeats, period, rng.scale(0.04, 30), rng)
+    features = _features(shares.cumsum(), nearest * repeats, period, clutter, sides, rng)
     return _as_grid(features, rng.uniform(0.4, 1))
+
+
+def with_trajectory(looks, trajectory, strength, labels):
+    """Adds channels to a grid, which change `strength` times as much as its own."""
+    step = max(1, round(min(np.median(labels[:, 0]), len(labels) / 2) / 8))
+    return _with_channels(looks, trajectory, strength, step)
+
+
+def with_ripple(looks, rng):
+    """A picture that slides over an encoder's grid makes its features ripple, often more than all else."""
+    rows, period = len(looks), rng.scale(3, 24)
+    cycles = np.cumsum(np.exp(rng.scale(0.005, 0.15) * rng.wander(rows, 1, 5 * period)[:, 0])) / period
+    hidden = np.c_[cycle_poses(cycles, rng) * rng.scale(0.3, 1.5), cycles * rng.scale(0.02, 0.7)]
+    return _with_channels(looks, _as_grid(_channels(hidden, rng)), rng.scale(0.1, 3), 1)
+
+
+def _with_channels(looks, more, strength, step):
+    more = np.tile(more - more.mean(axis=0), (1, looks.shape[1] // more.shape[1], 1))
+    return np.concatenate([looks, _sized(more, strength * _energy(looks, step), step)], axis=2)
 
 
 def _loop(rows, rng):
@@ -54,7 +73,8 @@ def _scene(rows, rng):
     while True:
         period = rng.scale(3.1, min(9, slowest)) if quick else rng.scale(min(9, slowest), slowest)
         phases, periods = schedule(rows, period, rng) if repeats else once(rows, period, rng)
-        features = _features(phases, periods, period, rng.scale(0.04, 7), rng)
+        sides = rng.uniform(0.3, 0.85) * rng.often(0.4 if period < 6 else 0.22)
+        features = _features(phases, periods, period, rng.scale(0.04, 7), sides, rng)
         if not periods.any():
             break
         half, whole, double = _matches(features, phases)
@@ -71,11 +91,14 @@ def _scene(rows, rng):
     return features, label_rows(phases, periods)
 
 
-def _features(phases, periods, period, clutter, rng):
-    """`clutter` is how much all else moves, for each of the subject's movement."""
+def _features(phases, periods, period, clutter, sides, rng):
+    """`clutter` is how much all else moves, for each of the subject's movement.
+
+    `sides` is how alike the sides are that take turns, from 0 to 1. At 0 there are none.
+    """
     rows = len(phases)
     step = max(1, round(period / 8))
-    subject = _subject(phases, periods, period, rng)
+    subject = _subject(phases, periods, period, sides, rng)
     active = periods[step:] > 0 if periods[step:].any() else slice(None)
     subject *= _energy(subject, step, active) ** -0.5
     features = subject + _disturbances(rows, period, clutter, rng)
@@ -117,7 +140,7 @@ def _as_grid(features, spread=1.0):
 
 def _energy(features, step, where=slice(None)):
     """How much the features change in `step` rows."""
-    return float(np.square(features[step:] - features[:-step]).sum(axis=1)[where].mean()) + 1e-9
+    return float(np.square(features[step:] - features[:-step])[where].mean()) * features[0].size + 1e-9
 
 
 def _sized(features, energy, step):
@@ -153,7 +176,7 @@ def _faint_rhythm(features, rng):
     return _sized(other, rng.uniform(0.02, 0.25 if period < 9 else 0.12), step) * envelope
 
 
-def _subject(phases, periods, period, rng):
+def _subject(phases, periods, period, sides, rng):
     rows, reach, step = len(phases), rng.scale(0.5, 3.5), max(1, round(period / 8))
     cycles = np.arange(phases[-1] + 2)
     uneven = phases + rng.scale(0.005, 0.05) * np.interp(
@@ -171,16 +194,15 @@ def _subject(phases, periods, period, rng):
         bursts = np.exp(rng.uniform(0, 1.2) * rng.wander(rows, 1, period))
         pose += np.cumsum(np.diff(strokes, axis=0, prepend=strokes[:1]) * idle * bursts.clip(0, 3), axis=0)
     features = _sized(_channels(pose, rng), 1, step)
-    if rng.often(0.4 if period < 6 else 0.22):  # Sides in turn, or a pattern of several cycles.
+    if sides:  # Or a pattern of several cycles.
         group = 2 if rng.often(0.75) else int(rng.integers(3, 9))
         side = (
             _side(uneven, group, rng) if rng.often(0.5) else cycle_poses(uneven / group, rng)[:, :2] * reach
         )
-        sides = _sized(_channels(np.c_[pose * rng.uniform(0, 0.7), side], rng), 1, step)
-        alike = rng.uniform(0.3, 0.85)
-        share = np.repeat([alike, alike * rng.random() ** 2], CHANNELS).astype(np.float32)
-        return np.sqrt(share) * features + np.sqrt(1 - share) * sides
-    if rng.often(0.6) and period > 6.5:  # Halves that are only faintly alike make one cycle.
+        unlike = _sized(_channels(np.c_[pose * rng.uniform(0, 0.7), side], rng), 1, step)
+        share = np.repeat([sides, sides * rng.random() ** 2], CHANNELS).astype(np.float32)
+        return np.sqrt(share) * features + np.sqrt(1 - share) * unlike
+    if rng.often(0.6) and period > 11:  # Faintly alike halves make one cycle, unless they are quick steps.
         features += _sized(
             _channels(cycle_poses(2 * uneven, rng) * rng.scale(0.5, 2), rng), rng.uniform(0, 1.3), step
         )

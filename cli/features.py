@@ -27,7 +27,7 @@ def features(
     encoder: Annotated[
         list[str] | None,
         Option(
-            help="clip, clip-b32, vivit, vivit-google, resnet, an open_clip model or a folder. "
+            help="clip, clip-b32, vivit, vivit-google, resnet-flow, an open_clip model or a folder. "
             "Repeat it to run several on one decode."
         ),
     ] = None,

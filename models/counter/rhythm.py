@@ -18,26 +18,27 @@ REACH = 24  # How many later steps each step is compared with.
 VIEWS = 2  # What moves, and where.
 MEASURES = VIEWS * (REACH + 1)  # For each view, a step's matches and its speed.
 FAINT_MATCH = 0.35  # Matches are squeezed above this, so that faint rhythms show beside clear ones.
-GRIDS = (6, 3, 1)  # The regions along a side of the picture, at each size. The last is the whole picture.
+# The regions along a side of the picture, at each size. The last of each is the whole picture.
+BANDS, GRIDS = (3, 1), (6, 3, 1)
+REGION_KINDS = (*BANDS, *(grid**2 for grid in GRIDS), 1)  # How many there are of each. Brightness is last.
 GLANCE = 8  # The steps for which a choice of regions holds.
-GAZES = 2  # How many choices are made at once.
+GAZES = 3  # How many choices are made at once.
 BINS_AN_OCTAVE = 12
 QUICK_BINS = 20  # The first level also answers for these periods below its own octave, of 8 to 16 steps.
 PERIODS = 8 * 2 ** (np.arange(-QUICK_BINS, LEVELS * BINS_AN_OCTAVE) / BINS_AN_OCTAVE)  # In rows.
 _LEVEL_OF_PERIOD = (np.arange(-QUICK_BINS, LEVELS * BINS_AN_OCTAVE) // BINS_AN_OCTAVE).clip(min=0)
 RATES_BY_LEVEL = (np.eye(LEVELS)[_LEVEL_OF_PERIOD] / PERIODS[:, None]).astype(np.float32)
 """(PERIODS, LEVELS): each period's cycles a row, under the level that answers for it."""
-WIDTH, GAZE_WIDTH = 64, 32
+WIDTH, MEASURES_WIDTH, GAZE_WIDTH = 64, 64, 32
 EARLY_DILATIONS, LATE_DILATIONS = (1, 2, 4), (8, 3, 16, 5)
 
 Array = Any  # NumPy's or torch's.
 
 
 class Level(NamedTuple):
-    """It has `looks`, or `regions` with their `surveys`, or all three."""
+    """Rows with no flow have only `looks`."""
 
-    steps: int
-    looks: Array = None
+    looks: Array
     """(batch, steps, MEASURES), of how the whole picture looks."""
     regions: Array = None
     """(batch, glances, regions, GLANCE, MEASURES), of each region's flow and then of the brightness."""
@@ -47,11 +48,11 @@ class Level(NamedTuple):
 
 def layer_sizes() -> dict[str, tuple[int, int]]:
     """The inputs and outputs of each linear layer."""
-    both_ways = MEASURES + VIEWS * REACH
     sizes = {
-        "embed": (both_ways, 3 * WIDTH),
-        "embed_flow": ((GAZES + 2) * both_ways, 3 * WIDTH),
-        "gaze.in": (2 * MEASURES + len(GRIDS) + 1, GAZE_WIDTH),
+        "measures": (MEASURES + VIEWS * REACH, MEASURES_WIDTH),
+        "looks": (MEASURES_WIDTH, WIDTH),
+        "flow": ((GAZES + 2) * MEASURES_WIDTH, WIDTH),
+        "gaze.in": (2 * MEASURES + len(REGION_KINDS), GAZE_WIDTH),
         "gaze.out": (GAZE_WIDTH, GAZES),
         "answer": (WIDTH, QUICK_BINS + BINS_AN_OCTAVE + 1),
     }
@@ -91,15 +92,13 @@ class RhythmNetwork:
         return logits, self._xp.stack([answer[..., -1] for answer in answers], axis=2)
 
     def _embed(self, level: Level) -> Array:
-        state = 0
-        if level.looks is not None:
-            state = self._convolve("embed", self._both_ways(level.looks))
-        if level.regions is not None:
-            state = state + self._convolve("embed_flow", self._both_ways(self._gaze(level)))
-        return state
+        state = self._linear("looks", [self._read(level.looks[:, :, None])])
+        if level.regions is None:
+            return state
+        return state + self._linear("flow", [self._read(self._gaze(level))])
 
     def _gaze(self, level: Level) -> Array:
-        """(batch, steps, measures): of the regions that each gaze chooses, and of the whole picture."""
+        """(batch, steps, GAZES + 2, MEASURES): of the chosen regions, the whole flow and the brightness."""
         batch, glances, count, _, _ = level.regions.shape
         scores = self._mix("gaze", [level.surveys]).mT
         odds = self._xp.exp(scores - self._xp.amax(scores, axis=3, keepdims=True))
@@ -107,17 +106,16 @@ class RhythmNetwork:
         chosen = odds / odds.sum(axis=3, keepdims=True) @ measures
         seen = self._xp.concatenate([chosen, measures[:, :, -2:]], axis=2)
         seen = seen.reshape(batch, glances, -1, GLANCE, MEASURES).swapaxes(2, 3)
-        return seen.reshape(batch, glances * GLANCE, -1)[:, : level.steps]
+        return seen.reshape(batch, glances * GLANCE, -1, MEASURES)[:, : level.looks.shape[1]]
 
-    def _convolve(self, name: str, inputs: Array) -> Array:
-        taps = self._linear(name, [inputs])
-        return (
-            self._shift(taps[..., :WIDTH], -1) + taps[..., WIDTH:-WIDTH] + self._shift(taps[..., -WIDTH:], 1)
-        )
+    def _read(self, measures: Array) -> Array:
+        """One layer reads each of the (batch, steps, sources, MEASURES) alike."""
+        hidden = self._relu(self._linear("measures", [self._both_ways(measures)]))
+        return hidden.reshape(*measures.shape[:2], -1)
 
     def _both_ways(self, measures: Array) -> Array:
         """Adds each step's matches with the earlier steps, which are theirs with it."""
-        batch, steps, _ = measures.shape
+        batch, steps, sources, _ = measures.shape
         views = measures.reshape(batch, steps, -1, REACH + 1)
         matches = views[..., :REACH]
         later = 4 * matches / (abs(matches) + FAINT_MATCH)
@@ -127,7 +125,8 @@ class RhythmNetwork:
         flat = self._xp.concatenate([blank, lines, self._xp.tile(blank, (REACH,))], axis=3)
         flat = flat.reshape(*lines.shape[:2], -1)[..., :-REACH]
         earlier = self._xp.moveaxis(flat.reshape(*lines.shape[:3], -1)[..., :steps], 3, 1)
-        return self._xp.concatenate([later, earlier, views[..., REACH:]], axis=3).reshape(batch, steps, -1)
+        joined = self._xp.concatenate([later, earlier, views[..., REACH:]], axis=3)
+        return joined.reshape(batch, steps, sources, -1)
 
     def _along(self, state: Array, dilations: Sequence[int]) -> Array:
         for dilation in dilations:
@@ -136,12 +135,15 @@ class RhythmNetwork:
 
     def _mix(self, name: str, parts: list[Array]) -> Array:
         hidden = self._linear(f"{name}.in", parts)
-        return self._linear(f"{name}.out", [hidden + abs(hidden)])  # Twice a ReLU.
+        return self._linear(f"{name}.out", [self._relu(hidden)])
 
     def _linear(self, name: str, parts: list[Array]) -> Array:
         joined = self._xp.concatenate(parts, axis=-1) if len(parts) > 1 else parts[0]
         flat = joined.reshape(-1, joined.shape[-1]) @ self._weights[f"{name}.weight"]
         return flat.reshape(*joined.shape[:-1], -1) + self._weights[f"{name}.bias"]
+
+    def _relu(self, values: Array) -> Array:
+        return values.clip(min=0) if self._xp is np else values.relu()  # Torch's `clip` is slow to train.
 
     def _around(self, state: Array, steps: int) -> list[Array]:
         return [self._shift(state, -steps), state, self._shift(state, steps)]

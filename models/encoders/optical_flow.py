@@ -9,9 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-CELL = (
-    8  # The side, in pixels, of the squares whose flow is given. The coarsest picture has a pixel for each.
-)
+# Flow is given for cells of 8x8 pixels. The coarsest picture has a pixel for each.
 REACHES = (3.5, 1.75, 1.25, 1.0)  # In cells: how far around a cell each level looks, from the coarsest on.
 CONTRAST, FLAT = 50, 8  # In grey levels. Frames are scaled to the first deviation, unless under the second.
 TEXTURE = 4.0  # Where the squared gradient is under this, the coarser level's flow stands.

@@ -7,11 +7,11 @@ from scipy.ndimage import uniform_filter1d
 from scipy.special import ndtr
 
 from ovpipe.pipeline.counting.records import Bout, Count, Density
+from ovpipe.pipeline.counting.rests import part_at_rests
 from ovpipe.pipeline.datasets.records import Annotation
 
 PEAK_WIDTH = 1 / 6  # A peak's standard deviation, in periods.
 REACH = 8  # In deviations. A peak has no mass further out.
-BREAK = 2.5  # A gap of this many usual gaps ends a bout.
 
 
 def segment_of(rating: Annotation, duration: float) -> tuple[float, float]:
@@ -58,9 +58,7 @@ def read_density(density: np.ndarray, fps: float, longest_period: float) -> Coun
     usual = (
         float(np.median(gaps)) if len(gaps) else 1 / (PEAK_WIDTH * np.sqrt(2 * np.pi) * density.max() * fps)
     )
-    bouts = []
-    for part in np.split(times, np.flatnonzero(gaps > BREAK * usual) + 1):
-        half = (float(np.median(np.diff(part))) if len(part) > 1 else usual) / 2
-        start, end = max(0.0, part[0] - half), min(len(density) / fps, part[-1] + half)
-        bouts.append(Bout(float(start), float(end), tuple(part.tolist())))
-    return Count(tuple(bouts), Density(density, fps))
+    start, end = max(0.0, times[0] - usual / 2), min(len(density) / fps, times[-1] + usual / 2)
+    return Count(
+        tuple(part_at_rests(Bout(float(start), float(end), tuple(times.tolist())))), Density(density, fps)
+    )

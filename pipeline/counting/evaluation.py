@@ -15,7 +15,7 @@ from ovpipe.pipeline.counting.clips import Clip
 from ovpipe.pipeline.counting.density import segment_of
 from ovpipe.pipeline.counting.naming import BoutLabeller
 from ovpipe.pipeline.counting.records import Count
-from ovpipe.pipeline.counting.rhythm import count_rhythms
+from ovpipe.pipeline.counting.rhythm import ENCODER, LEAST_FPS, count_rhythms
 from ovpipe.pipeline.counting.wrong_texts import draw_wrong_text
 from ovpipe.pipeline.datasets import Annotation
 from ovpipe.pipeline.scoring.counting import Answer, Estimate, always, best_constant, score_counts, tabulate
@@ -93,6 +93,11 @@ def answer_clips(
     store: Store, clips: Sequence[Clip], counter: TrainedCounter | None, device: str | None
 ) -> dict[str, list[Answer]]:
     """Each row's answers, one for each agreed rating. With no counter, texts go to the untrained one."""
+    if store.feature_set.fps < LEAST_FPS:
+        logger.warning(
+            "At %g rows a second, the untrained row misses quick repetitions. `ovpipe count` uses %s.",
+            *(store.feature_set.fps, ENCODER),
+        )
     learned = counter is not None and counter.knows_text
     count_texts = _by_network(store, counter) if counter and learned else _by_looks(store, clips, device)
     rng = np.random.default_rng(0)

@@ -23,3 +23,10 @@ def evened(rows: np.ndarray, new: np.ndarray) -> np.ndarray:
     rows = rows.copy()
     rows[held] = rows[before] + shares * (rows[after] - rows[before])
     return rows
+
+
+def between_rows(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """At fractional row numbers."""
+    earlier = places.astype(int).clip(0, len(rows) - 2)
+    shares = (places - earlier).astype(np.float32).reshape(-1, *[1] * (rows.ndim - 1))
+    return rows[earlier] + shares * (rows[earlier + 1] - rows[earlier])

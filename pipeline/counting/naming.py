@@ -13,10 +13,11 @@ from ovpipe.pipeline.text.embedding import Embedder, unit
 
 # CLIP goes by the gym more than by the pose. SigLIP's logits also have a scale, so texts need no rivals.
 ENCODER, FPS = "timm/ViT-B-16-SigLIP2+whole", 1.0
-# These three are logits.
+# These are logits.
 PLAUSIBLE = -9.0  # A low bar, since a bout is known to hold some action.
 EXPECTED = 3.0  # How much better a text may seem for one bout, for having been asked for.
 NEARLY = 1.5
+DOUBTFUL, DOUBT_SPREAD = -6.5, 1.5  # Right and wrong names are about as common at the first.
 
 
 class BoutLabeller:
@@ -27,16 +28,19 @@ class BoutLabeller:
         self._embed = Embedder(self.extractor.feature_set, cache=cache, device=device)
 
     def keep_named(self, count: Count, looks: Rows, texts: Sequence[str]) -> Count:
-        """The bouts that a text fits, each with its label. `looks` are `extractor`'s rows."""
+        """The bouts that a text fits, from `extractor`'s rows. A doubtful fit lowers the confidence."""
         if not count.bouts:
             return count
         spans = (looks.times.searchsorted([bout.start, bout.end]) for bout in count.bouts)
         means = [unit(looks.features[min(first, stop - 1) : stop]).mean(axis=0) for first, stop in spans]
         logits = self._embed.logit_scale * np.stack(means) @ self._embed(texts).T + self._embed.logit_bias
-        named = zip(count.bouts, choose_texts(logits), strict=True)
-        return replace(
-            count, bouts=tuple(replace(bout, label=texts[text]) for bout, text in named if text >= 0)
+        chances = 1 / (1 + np.exp((DOUBTFUL - logits) / DOUBT_SPREAD))
+        bouts = (
+            replace(bout, label=texts[text], confidence=bout.confidence * float(chance[text]))
+            for bout, text, chance in zip(count.bouts, choose_texts(logits), chances, strict=True)
+            if text >= 0
         )
+        return replace(count, bouts=tuple(bouts))
 
 
 def choose_texts(logits: np.ndarray) -> np.ndarray:

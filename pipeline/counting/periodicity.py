@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from ovpipe.models.counter.rhythm import LEVELS, Level, RhythmNetwork
+from ovpipe.models.counter.rhythm import Level, RhythmNetwork
 from ovpipe.pipeline.counting.frame_rate import evened, new_frames
 from ovpipe.pipeline.counting.regions import brightness_views, describe_regions
 from ovpipe.pipeline.counting.similarity import describe_views, moves_by_level, two_views, unit_rows
@@ -31,23 +31,21 @@ def read_periods(looks: np.ndarray, maps: np.ndarray | None) -> tuple[np.ndarray
     return np.concatenate(chances), np.concatenate(paces)
 
 
-def describe_levels(looks: np.ndarray | None, maps: np.ndarray | None) -> list[Level]:
-    """The network's input, as a batch of one: from any encoder's rows, `resnet-flow`'s maps, or both."""
-    looks = None if looks is None else unit_rows(looks)
-    maps = None if maps is None else maps.astype(np.float32)
-    pictures = looks if maps is None else maps[:, 2]
-    assert pictures is not None
-    new = new_frames(pictures)
-    levels = [Level(-(-len(pictures) // 2**level)) for level in range(LEVELS)]
-    if looks is not None:
-        for level, measures in enumerate(describe_views(two_views(evened(looks, new)))):
-            levels[level] = levels[level]._replace(looks=measures[None])
-    if maps is not None:
-        flow = moves_by_level(evened(np.cumsum(maps[:, :2], axis=0) - maps[:, :2], new))
-        brightness = describe_views(brightness_views(evened(pictures, new)))
-        for level, (regions, surveys) in enumerate(map(describe_regions, flow, brightness)):
-            levels[level] = levels[level]._replace(regions=regions[None], surveys=surveys[None])
-    return levels
+def describe_levels(looks: np.ndarray, maps: np.ndarray | None) -> list[Level]:
+    """The network's input, as a batch of one: from any encoder's rows, and `resnet-flow`'s maps."""
+    looks = unit_rows(looks)
+    if maps is None:
+        return [
+            Level(measures[None]) for measures in describe_views(two_views(evened(looks, new_frames(looks))))
+        ]
+    maps = maps.astype(np.float32)
+    new = new_frames(maps[:, 2])
+    flow = moves_by_level(evened(np.cumsum(maps[:, :2], axis=0) - maps[:, :2], new))
+    regions = map(describe_regions, flow, describe_views(brightness_views(evened(maps[:, 2], new))))
+    return [
+        Level(measures[None], *(part[None] for part in parts))
+        for measures, parts in zip(describe_views(two_views(evened(looks, new))), regions, strict=True)
+    ]
 
 
 @cache

@@ -7,11 +7,11 @@ from ovpipe.errors import InputError
 from ovpipe.models.counter.config import CounterConfig, Window
 from ovpipe.models.counter.language import BERT
 from ovpipe.models.counter.losses import LossConfig
+from ovpipe.pipeline.counting.rhythm import LEAST_FPS
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.training.recipes import Schedule, require_positive
 
 FEWEST_ROWS, MOST_FRAMES = 4, 4096
-RHYTHM_FPS = 10  # With fewer rows a second, the untrained counter misses ordinary repetitions.
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class CounterRecipe:
             frames_per_row=math.ceil(self.sampling.frames_a_second / features.fps),
             segment_rows=settings.get("window", 1) // settings.get("frames_per_row", 1),
             channels=features.row_shape[-1],
-            has_rhythm=self.model.rhythm and features.fps >= RHYTHM_FPS,
+            has_rhythm=self.model.rhythm and features.fps >= LEAST_FPS,
         )
         if window.rows < FEWEST_ROWS or window.frames > MOST_FRAMES:
             raise InputError(

@@ -17,7 +17,7 @@ class Bout:
     repetitions: tuple[float, ...]
     """The middle of each."""
     confidence: float = 1.0
-    """From 0 to 1: how sure the counter is of this number."""
+    """From 0 to 1: how sure the counter is of this number, and of the label."""
     alternative: int | None = None
     """Half or double the count, when that is nearly as likely."""
     label: str | None = None

@@ -2,24 +2,25 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from ovpipe.models.encoders.families import flow
 from ovpipe.pipeline.counting.changes import part_at_changes
+from ovpipe.pipeline.counting.cycles import align_cycles, join_swings
 from ovpipe.pipeline.counting.periodicity import read_periods
 from ovpipe.pipeline.counting.records import Bout, Count
+from ovpipe.pipeline.counting.rests import moving_rows, part_at_rests
 from ovpipe.pipeline.counting.shots import find_shots
 from ovpipe.pipeline.counting.sliding import is_sliding
-from ovpipe.pipeline.counting.swings import join_swings
 from ovpipe.pipeline.counting.tracking import Track, follow_periods
 
 ENCODER, FPS = flow.NAME, 30
+LEAST_FPS = 10  # With fewer rows a second, it misses ordinary repetitions.
 FEWEST_REPETITIONS = 2
 FAINTEST, SUREST = 0.4, 0.999  # The range of chances that give evidence of a rhythm.
 ENOUGH_EVIDENCE = 0.1
-EVIDENCE_ROWS = 1200  # Sets the scale: being 95% sure for 40 rows is just enough.
+EVIDENCE_ROWS = 720  # Sets the scale: being 95% sure for 24 rows is just enough.
 NEARLY_COMPLETE = 0.75  # The share of its movement that a last repetition needs.
 LONGEST_REST = 2  # In periods. A longer one ends a bout, as does a tempo that is `OTHER_TEMPO` times another.
 OTHER_TEMPO = 1.5
@@ -28,30 +29,41 @@ OTHER_TEMPO = 1.5
 def count_rhythms(features: np.ndarray, fps: float = FPS) -> Count:
     """Count in the rows of any encoder. Those of `ENCODER` at `FPS` rows a second work best."""
     looks, maps = flow.looks_and_maps(features)
-    groups = (tracks for tracks in _find_rhythms(looks, maps) if _evidence(tracks) >= ENOUGH_EVIDENCE)
-    bouts = (bout for tracks in groups if (bout := _count_bout(tracks, fps)))
-    return Count(tuple(part for bout in bouts for part in part_at_changes(bout, looks, fps)))
+    bouts = (
+        _count_bout(tracks, rows, fps)
+        for tracks, rows in _find_rhythms(looks, maps)
+        if _evidence(tracks) >= ENOUGH_EVIDENCE
+    )
+    unbroken = (part for bout in bouts if bout for part in part_at_rests(bout))
+    return Count(tuple(part for bout in unbroken for part in part_at_changes(bout, looks, fps)))
 
 
 def repetition_score(features: np.ndarray) -> float:
     """The evidence for the clearest rhythm: 0 for none, and 0.1 or more for one that is counted."""
-    return max([0.0, *map(_evidence, _find_rhythms(*flow.looks_and_maps(features)))])
+    return max(
+        (_evidence(tracks) for tracks, _ in _find_rhythms(*flow.looks_and_maps(features))), default=0.0
+    )
 
 
-def _find_rhythms(looks: np.ndarray, maps: np.ndarray | None) -> Iterator[list[Track]]:
-    """The tracks of each bout."""
+def _find_rhythms(looks: np.ndarray, maps: np.ndarray | None) -> Iterator[tuple[list[Track], np.ndarray]]:
+    """The tracks of each rhythm, and the numbers in the video of the rows that they were read from."""
     for shot in find_shots(looks):
-        groups: list[list[Track]] = []
-        for track in follow_periods(*read_periods(looks[shot], None if maps is None else maps[shot])):
-            track = replace(track, first=shot.start + track.first)
-            if track.cycles < NEARLY_COMPLETE or (maps is None and is_sliding(track, looks)):
-                continue
-            track = track if maps is None else join_swings(track, maps)
-            if groups and _goes_on(groups[-1][-1], track):
-                groups[-1].append(track)
-            else:
-                groups.append([track])
-        yield from groups
+        rows = shot.start + moving_rows(looks[shot], None if maps is None else maps[shot])
+        for tracks in _follow_rhythms(looks[rows], None if maps is None else maps[rows]):
+            yield tracks, rows
+
+
+def _follow_rhythms(looks: np.ndarray, maps: np.ndarray | None) -> list[list[Track]]:
+    groups: list[list[Track]] = []
+    for track in follow_periods(*read_periods(looks, maps)):
+        if track.cycles < NEARLY_COMPLETE or (maps is None and is_sliding(track, looks)):
+            continue
+        track = align_cycles(track if maps is None else join_swings(track, maps), looks, maps)
+        if groups and _goes_on(groups[-1][-1], track):
+            groups[-1].append(track)
+        else:
+            groups.append([track])
+    return groups
 
 
 def _goes_on(earlier: Track, later: Track) -> bool:
@@ -71,9 +83,9 @@ def _evidence(tracks: Sequence[Track]) -> float:
     return 0.0 if repeats < FAINTEST else -math.log(1 - min(repeats, SUREST)) * rows / EVIDENCE_ROWS
 
 
-def _count_bout(tracks: Sequence[Track], fps: float) -> Bout | None:
+def _count_bout(tracks: Sequence[Track], rows: np.ndarray, fps: float) -> Bout | None:
     phases = np.r_[0, np.concatenate([track.rates for track in tracks]).cumsum()]
-    times = np.r_[tracks[0].first, *(np.arange(track.first, track.stop) + 1 for track in tracks)] / fps
+    times = np.r_[rows[tracks[0].first], *(rows[track.first : track.stop] + 1 for track in tracks)] / fps
     count, half, double = (int(factor * phases[-1] + 1 - NEARLY_COMPLETE) for factor in (1, 0.5, 2))
     if count < FEWEST_REPETITIONS:
         return None

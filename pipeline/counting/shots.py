@@ -5,21 +5,18 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ovpipe.pipeline.counting.similarity import unit_rows
+from ovpipe.pipeline.counting.similarity import changes, unit_rows
 
 NEARBY_ROWS = 8
 REMEMBERED_ROWS = 90
 SUDDEN = 2.0  # A cut changes the picture by this many times more than the steps nearby.
 SMALLEST_CUT = 0.02  # Between unit rows. A key frame changes a still picture by less.
 BEYOND_SPREAD = 2.0  # It also goes this many times further than a shot strays by itself. A jump cut does not.
-BLOCK = 4096
 
 
 def find_shots(features: np.ndarray) -> list[slice]:
     """A jump that comes back to what was shown just before, as a blinking light does, is not a cut."""
-    steps = np.concatenate(
-        [_steps(features[first : first + BLOCK + 1]) for first in range(0, len(features), BLOCK)]
-    )
+    steps = changes(features)
     if not len(steps):
         return [slice(0, len(features))]
     nearby = sliding_window_view(np.pad(steps, NEARBY_ROWS, mode="reflect"), 2 * NEARBY_ROWS + 1)
@@ -28,11 +25,6 @@ def find_shots(features: np.ndarray) -> list[slice]:
         row + 1 for row in np.flatnonzero(steps > enough).tolist() if _is_new(features, row + 1, enough[row])
     ]
     return [slice(*ends) for ends in pairwise([0, *cuts, len(features)])]
-
-
-def _steps(features: np.ndarray) -> np.ndarray:
-    changes = np.diff(unit_rows(features), axis=0)
-    return np.sqrt(np.einsum("tnc,tnc->t", changes, changes) / changes.shape[1])
 
 
 def _is_new(features: np.ndarray, row: int, enough: float) -> bool:

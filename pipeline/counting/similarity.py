@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ovpipe.models.counter.rhythm import LEVELS, REACH
 
 STILL_SPEED = 0.001  # Unit rows of a still scene change by about this much in a step.
+BLOCK = 4096
 
 
 def unit_rows(features: np.ndarray) -> np.ndarray:
@@ -19,6 +20,13 @@ def unit_rows(features: np.ndarray) -> np.ndarray:
     rows = features.reshape(len(features), -1, features.shape[-1]).astype(np.float32)
     rows /= np.sqrt(np.einsum("tnc,tnc->t", rows, rows) / rows.shape[1] + 1e-12)[:, None, None]
     return rows
+
+
+def changes(features: np.ndarray) -> np.ndarray:
+    """How far each unit row is from the next."""
+    blocks = (unit_rows(features[first : first + BLOCK + 1]) for first in range(0, len(features), BLOCK))
+    steps = (np.diff(block, axis=0) for block in blocks)
+    return np.sqrt(np.concatenate([np.einsum("tnc,tnc->t", one, one) / one.shape[1] for one in steps]))
 
 
 def two_views(rows: np.ndarray) -> list[np.ndarray]:

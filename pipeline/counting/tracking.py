@@ -13,6 +13,8 @@ NEAR = 3  # Bins this close, or 19%, are the same rhythm.
 TEMPO_COST = 0.25  # For each bin by which the period changes.
 SWITCH_COST = 2.0
 NOTHING_WEIGHT = 0.25  # Faint rhythms are followed too. Their evidence is checked afterwards.
+STEP_ROWS = 5.5  # Quicker cycles are taken for steps, of which each counts.
+STEP_WEIGHT = 5  # Left and right together are as good a rhythm, so a close call goes to the steps.
 OVERHANG = 0.3  # In periods.
 
 _BINS = np.arange(NOTHING)
@@ -49,7 +51,10 @@ class Track:
 def follow_periods(chances: np.ndarray, paces: np.ndarray) -> list[Track]:
     """From what `read_periods` says of one shot."""
     near = np.exp(-0.5 * (_APART / NEAR) ** 2).astype(np.float32)
-    path = best_path(np.log(np.c_[chances[:, :-1] @ near, NOTHING_WEIGHT * chances[:, -1]] + 1e-2), _costs())
+    weighted = chances * np.r_[np.where(PERIODS < STEP_ROWS, STEP_WEIGHT, 1), NOTHING_WEIGHT].astype(
+        np.float32
+    )
+    path = best_path(np.log(np.c_[weighted[:, :-1] @ near, weighted[:, -1]] + 1e-2), _costs())
     changes = np.flatnonzero(np.diff(path == NOTHING)) + 1
     runs = [run for run in pairwise([0, *changes.tolist(), len(path)]) if path[run[0]] != NOTHING]
     limits = [0, *((stop + first) // 2 for (_, stop), (first, _) in pairwise(runs)), len(path)]

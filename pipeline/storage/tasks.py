@@ -16,7 +16,11 @@ def open_for_detection(
 def open_for_counting(
     store: Path | str, dataset: str | None, encoder: str | None, fps: float | None
 ) -> Store:
-    wishes = _has_counts, lambda source: source.feature_set.family != "clip"
+    wishes = (
+        _has_counts,
+        lambda source: source.feature_set.family != "clip",
+        lambda source: source.feature_set.family == "flow",
+    )
     return Store(*choose_sources(store, *wishes, dataset=dataset, encoder=encoder, fps=fps))
 
 

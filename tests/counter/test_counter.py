@@ -14,6 +14,7 @@ from ovpipe.pipeline.counting.naming import choose_texts
 from ovpipe.pipeline.counting.staging import FPS, Camera, write_video
 from ovpipe.pipeline.decoding import read_frames
 from ovpipe.pipeline.extraction import extractor
+from ovpipe.pipeline.storage.tasks import open_for_counting
 
 
 def bouncing(count, period=12):
@@ -77,6 +78,13 @@ def test_stored_rows_are_not_encoded_again(ball, tmp_path, monkeypatch):
     extract_features(ball, encoder="resnet-flow", store=tmp_path)
     monkeypatch.delattr(extractor, "encode_and_answer")
     assert Counter(store=tmp_path, cache=False)(ball).count == 5
+
+
+def test_scoring_takes_the_rows_with_flow_where_a_store_has_older_ones_too(ball, tmp_path):
+    (tmp_path / "counts.csv").write_text(f"video,count,split\n{ball},5,test\n")
+    for encoder in ("resnet-smooth", "resnet-flow"):
+        extract_features(tmp_path / "counts.csv", encoder=encoder, store=tmp_path / "store")
+    assert open_for_counting(tmp_path / "store", None, None, None).feature_set.encoder == "resnet-flow"
 
 
 def test_a_second_count_needs_neither_torch_nor_a_decoder(ball):
@@ -146,3 +154,9 @@ def test_the_clip_filter_keeps_spins_and_drops_a_pitch(data):
         data / "videos/ucf101/BaseballPitch/v_BaseballPitch_g08_c05.avi",
     ]
     assert list(filter_clips(videos).scores) == ["005_bmx"]
+
+
+def test_a_doubtful_name_is_not_given_with_confidence(data):
+    counter, video = Counter(), data / "videos/repetitions/022_fitness.mp4"
+    right, wrong = (counter(video, [text]).bouts for text in ("pull-ups", "squats"))
+    assert right[0].confidence > 0.6 > max((bout.confidence for bout in wrong), default=0)

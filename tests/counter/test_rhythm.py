@@ -10,9 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import load_file
 
-from ovpipe.models.counter.rhythm import MEASURES, REACH, Level, RhythmNetwork
+from ovpipe.models.counter.rhythm import BANDS, MEASURES, REACH, Level, RhythmNetwork
 from ovpipe.pipeline.counting import periodicity
+from ovpipe.pipeline.counting.cycles import align_cycles
 from ovpipe.pipeline.counting.frame_rate import evened, new_frames
+from ovpipe.pipeline.counting.records import Bout
+from ovpipe.pipeline.counting.regions import measure_flow
+from ovpipe.pipeline.counting.rests import moving_rows, part_at_rests
 from ovpipe.pipeline.counting.rhythm import FPS, count_rhythms
 from ovpipe.pipeline.counting.shots import find_shots
 from ovpipe.pipeline.counting.sliding import is_sliding
@@ -54,6 +58,24 @@ def test_a_rest_parts_two_bouts_and_adds_nothing():
     found = count_rhythms(scene(np.r_[steady(8, 15), np.zeros(60), steady(5, 24)]))
     assert [len(bout.repetitions) for bout in found.bouts] == [8, 5]
     assert found.to_json()["end"] == pytest.approx(10, abs=0.2)
+
+
+@pytest.mark.parametrize("rest", [20, 50, 90])
+def test_a_lone_repetition_between_rests_counts(rest):
+    pause = np.zeros(rest)
+    found = count_rhythms(scene(np.r_[steady(2, 15), pause, steady(1, 15), pause, steady(3, 15)]))
+    assert found.count == 6
+    assert found.repetitions[2] == pytest.approx((37.5 + rest) / FPS, abs=0.15)
+
+
+def test_a_rest_parts_a_bout_but_a_slower_tempo_does_not():
+    times = np.r_[np.arange(8) * 3, 24 + np.arange(30), 60, 61]
+    assert [part.count for part in part_at_rests(Bout(0, 62, tuple(times)))] == [38, 2]
+
+
+def test_a_faint_rhythm_after_a_large_movement_is_no_rest():
+    features = np.c_[scene(np.r_[steady(1, 30), np.zeros(200)]), 0.1 * scene(steady(23, 10), seed=1)]
+    assert len(moving_rows(features, None)) == len(features)
 
 
 def test_a_replayed_set_is_not_one_slow_repetition():
@@ -167,18 +189,15 @@ def test_blocks_leave_no_seams(monkeypatch):
     assert whole.count == pytest.approx(150, rel=0.025)
 
 
-@pytest.mark.parametrize("source", ["scenes", "trajectories"])
+@pytest.mark.parametrize("source", ["flow and ResNet", "trajectories"])
 def test_the_shipped_weights_fit_new_examples_in_numpy_as_in_torch(source):
     rng, studio = Chance(np.random.PCG64(0)), Studio()
-    filmed = (studio.film(102, rng, with_looks=True) for _ in range(10 * (source == "scenes")))
-    levels, labels = draw_batch({(102, True): list(filter(None, filmed))}, source, rng)
+    filmed = (studio.film(102, rng, with_looks=True) for _ in range(12 * (source != "trajectories")))
+    levels, labels = draw_batch({(102, True): list(filmed)}, source, rng)
     weights = {name: stack[0].astype(np.float32) for name, stack in load_file(periodicity.WEIGHTS).items()}
 
     def cast(convert):
-        return [
-            Level(steps, *(part if part is None else convert(part) for part in parts))
-            for steps, *parts in levels
-        ]
+        return [Level(*(part if part is None else convert(part) for part in level)) for level in levels]
 
     trained = RhythmNetwork({name: torch.tensor(weight) for name, weight in weights.items()}, torch)
     answers = trained(cast(torch.Tensor.float))
@@ -191,7 +210,7 @@ def test_the_shipped_weights_fit_new_examples_in_numpy_as_in_torch(source):
 
 @given(st.integers(0, 99), st.integers(1, 60))
 def test_matches_with_earlier_steps_are_theirs_with_later_ones(seed, steps):
-    measures = np.random.default_rng(seed).normal(size=(1, steps, MEASURES))
+    measures = np.random.default_rng(seed).normal(size=(1, steps, 1, MEASURES))
     later, earlier = (
         RhythmNetwork({})
         ._both_ways(measures)
@@ -213,6 +232,38 @@ def test_a_jump_cut_within_a_set_does_not_end_its_shot():
     cycles = np.r_[steady(2, 30), 0.3 + steady(2, 30)]
     features = scene(cycles) + 0.15 * (np.arange(120) >= 60)[:, None] * (np.arange(48) % 2)
     assert find_shots(features) == [slice(0, 120)]
+
+
+def swinging_flow(phases, place=(slice(3, 6), slice(4, 7))):
+    """The maps of a patch that goes round once a cycle."""
+    maps = np.zeros((len(phases), 3, 12, 12), np.float16)
+    maps[:, :2, *place] = np.c_[np.sin(2 * np.pi * phases), np.cos(2 * np.pi * phases)][..., None, None]
+    return maps
+
+
+@settings(max_examples=10)
+@given(st.floats(5, 40), st.floats(0.94, 1.06), st.booleans())
+def test_aligning_cycles_mends_a_period_that_is_a_little_out(period, error, flow):
+    phases = steady(60, period)
+    track = Track(0, np.full(len(phases), error / period), 1, 0, 0)
+    assert align_cycles(
+        track, scene(phases), swinging_flow(phases) if flow else None
+    ).cycles == pytest.approx(60, abs=0.6)
+
+
+def test_aligning_follows_a_long_track_in_pieces_and_leaves_a_still_one():
+    track = Track(5, np.full(6000, 0.104), 1, 0, 0)
+    maps = swinging_flow(np.arange(6010) / 10)
+    assert align_cycles(track, None, maps).cycles == pytest.approx(600, abs=4)
+    assert align_cycles(track, None, 0 * maps).rates == pytest.approx(track.rates)
+
+
+def test_bands_match_a_movement_wherever_it_is_along_them():
+    phases = steady(8, 12)
+    left, right = (swinging_flow(phases, (slice(3, 6), slice(first, first + 2))) for first in (2, 8))
+    flow = np.where((phases // 1 % 2 == 0)[:, None, None, None], left, right)[:, :2].astype(np.float32)
+    a_cycle_later = measure_flow(flow)[REACH + 12, :-12].mean(axis=0)
+    assert a_cycle_later[sum(BANDS) - 1] > 0.5 > 0.2 > a_cycle_later[-1]  # The whole picture, both ways.
 
 
 @given(st.integers(0, 999))

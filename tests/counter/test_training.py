@@ -80,6 +80,7 @@ def test_counts_the_action_that_the_text_names(store, checkpoint, monkeypatch, c
     assert list(rows) == ["video", "text", "mismatched text", "untrained", "always 3"]
     assert rows["text"]["OBOE"].value <= 0.1 < rows["always 3"]["OBOE"].value
     assert rows["mismatched text"]["OBZE"].value <= 0.1
+    assert "the untrained row misses quick repetitions" in caplog.text
     assert "Training lost" not in caplog.text
 
 
