@@ -12,7 +12,7 @@ from ovpipe.pipeline import Extractor
 from ovpipe.pipeline.detection.finder import Finder
 from ovpipe.pipeline.detection.footage import Footage
 from ovpipe.pipeline.detection.steps import Timeline
-from ovpipe.pipeline.text.embedding import unit
+from ovpipe.pipeline.vectors import unit
 
 
 def main() -> None:

@@ -13,7 +13,8 @@ from PIL import Image, ImageOps
 from ovpipe.pipeline import Extractor
 from ovpipe.pipeline.decoding import read_frames
 from ovpipe.pipeline.search.query import PROMPTS
-from ovpipe.pipeline.text.embedding import Embedder, unit
+from ovpipe.pipeline.text.embedding import Embedder
+from ovpipe.pipeline.vectors import unit
 
 TOP = 5
 # The size of the frame, the size of the action in it, and the places that its corner takes in turn.

@@ -16,13 +16,9 @@ def new_frames(rows: np.ndarray) -> np.ndarray:
 
 def evened(rows: np.ndarray, new: np.ndarray) -> np.ndarray:
     """The other rows are put on straight lines between the `new` ones."""
-    held = np.setdiff1d(np.arange(len(rows)), new)
-    following = new.searchsorted(held)
-    before, after = new[following - 1], new[following]
-    shares = ((held - before) / (after - before)).astype(np.float32).reshape(-1, *[1] * (rows.ndim - 1))
-    rows = rows.copy()
-    rows[held] = rows[before] + shares * (rows[after] - rows[before])
-    return rows
+    if len(new) == len(rows):
+        return rows
+    return between_rows(rows[new], np.interp(np.arange(len(rows)), new, np.arange(len(new))))
 
 
 def between_rows(rows: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -9,7 +9,8 @@ import numpy as np
 from ovpipe.pipeline.counting.records import Count
 from ovpipe.pipeline.extraction import Extractor
 from ovpipe.pipeline.storage.rows import Rows
-from ovpipe.pipeline.text.embedding import Embedder, unit
+from ovpipe.pipeline.text.embedding import Embedder
+from ovpipe.pipeline.vectors import sigmoid, unit
 
 # CLIP goes by the gym more than by the pose. SigLIP's logits also have a scale, so texts need no rivals.
 ENCODER, FPS = "timm/ViT-B-16-SigLIP2+whole", 1.0
@@ -34,7 +35,7 @@ class BoutLabeller:
         spans = (looks.times.searchsorted([bout.start, bout.end]) for bout in count.bouts)
         means = [unit(looks.features[min(first, stop - 1) : stop]).mean(axis=0) for first, stop in spans]
         logits = self._embed.logit_scale * np.stack(means) @ self._embed(texts).T + self._embed.logit_bias
-        chances = 1 / (1 + np.exp((DOUBTFUL - logits) / DOUBT_SPREAD))
+        chances = sigmoid((logits - DOUBTFUL) / DOUBT_SPREAD)
         bouts = (
             replace(bout, label=texts[text], confidence=bout.confidence * float(chance[text]))
             for bout, text, chance in zip(count.bouts, choose_texts(logits), chances, strict=True)

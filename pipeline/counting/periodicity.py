@@ -10,6 +10,7 @@ from ovpipe.models.counter.rhythm import Level, RhythmNetwork
 from ovpipe.pipeline.counting.frame_rate import evened, new_frames
 from ovpipe.pipeline.counting.regions import brightness_views, describe_regions
 from ovpipe.pipeline.counting.similarity import describe_views, moves_by_level, two_views, unit_rows
+from ovpipe.pipeline.vectors import softmax
 
 WEIGHTS = Path(__file__).parents[2] / "manifests" / "weights" / "rhythm.safetensors"
 BLOCK, MARGIN = 6144, 1024  # In rows. Working in blocks keeps memory from growing with the video.
@@ -24,9 +25,7 @@ def read_periods(looks: np.ndarray, maps: np.ndarray | None) -> tuple[np.ndarray
         levels = describe_levels(looks[rows], None if maps is None else maps[rows])
         answers = zip(*(network(levels) for network in _networks()), strict=True)
         logits, pace = (np.concatenate(parts)[:, before : before + BLOCK] for parts in answers)
-        logits = np.pad(logits, ((0, 0), (0, 0), (0, 1)))
-        odds = np.exp(logits - logits.max(axis=2, keepdims=True))
-        chances.append((odds / odds.sum(axis=2, keepdims=True)).mean(axis=0))
+        chances.append(softmax(np.pad(logits, ((0, 0), (0, 0), (0, 1)))).mean(axis=0))
         paces.append(pace.mean(axis=0))
     return np.concatenate(chances), np.concatenate(paces)
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ovpipe.pipeline.detection.proposals import sigmoid
 from ovpipe.pipeline.detection.untrained import DEFAULT_THRESHOLD
+from ovpipe.pipeline.vectors import sigmoid
 
 IMAGINED_ERRORS = 5
 """Added to the real errors. A perfect score on a few videos would set a threshold too high for new ones."""

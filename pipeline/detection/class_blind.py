@@ -12,8 +12,8 @@ from ovpipe.pipeline.detection.recipe import Decoding
 from ovpipe.pipeline.detection.resemblance import measure_recurrence
 from ovpipe.pipeline.detection.steps import Timeline, whole_steps
 from ovpipe.pipeline.detection.windows import Scan
-from ovpipe.pipeline.text.embedding import unit
-from ovpipe.pipeline.text.vocabulary import PRESENCE_POWER, Vocabulary, softmax
+from ovpipe.pipeline.text.vocabulary import PRESENCE_POWER, Vocabulary
+from ovpipe.pipeline.vectors import softmax, unit
 
 FLANK_SHARE = 0.5
 CANDIDATE_SHARE = 0.6

@@ -9,7 +9,7 @@ from ovpipe.pipeline.detection.footage import StoredFootage
 from ovpipe.pipeline.detection.steps import Timeline, whole_steps
 from ovpipe.pipeline.scoring.segments import Detection, Segments
 from ovpipe.pipeline.text.bank import pick
-from ovpipe.pipeline.text.embedding import unit
+from ovpipe.pipeline.vectors import unit
 
 CONCEPTS_A_SEGMENT = 4
 MOST_EXPLAINED = 200

@@ -20,7 +20,7 @@ from ovpipe.pipeline.extraction import Extractor, Failure
 from ovpipe.pipeline.storage import FeatureSet, Store, open_store
 from ovpipe.pipeline.storage.rows import Rows
 from ovpipe.pipeline.storage.tasks import open_for_detection
-from ovpipe.pipeline.text.embedding import unit
+from ovpipe.pipeline.vectors import unit
 
 logger = logging.getLogger(__name__)
 

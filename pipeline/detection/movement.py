@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from ovpipe.models.encoders.families.motion import SIDE
-from ovpipe.pipeline.detection.proposals import Candidates, best_of_each, runs_above, sigmoid, soft_nms
+from ovpipe.pipeline.detection.proposals import Candidates, best_of_each, runs_above, soft_nms
 from ovpipe.pipeline.detection.steps import Timeline
 from ovpipe.pipeline.storage.rows import Rows
-from ovpipe.pipeline.text.embedding import unit
+from ovpipe.pipeline.vectors import sigmoid, unit
 
 BURST_SECONDS = 1.25 ** np.arange(11)
 """The lengths that are tried, from 1 to 9 s."""

@@ -15,7 +15,7 @@ import torch
 
 from ovpipe.models.csp.queries import Queries
 from ovpipe.pipeline.detection.examples import Example
-from ovpipe.pipeline.text.embedding import unit
+from ovpipe.pipeline.vectors import unit
 
 FOLDS = 5
 EXAMPLE_SHRINKAGE, NAME_SHRINKAGE = 1.0, 5.0

@@ -30,10 +30,6 @@ class Candidates(NamedTuple):
         return [Detection(labels[query], start, end, score) for query, (start, end), score in rows]
 
 
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -logits))
-
-
 def runs_above(curve: np.ndarray, thresholds: Sequence[float]) -> np.ndarray:
     """(runs, 2): each distinct connected run that reaches one of the thresholds."""
     above = np.pad(curve >= np.array(thresholds)[:, None], ((0, 0), (1, 1)))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ovpipe.pipeline.detection.steps import Timeline, whole_steps
 from ovpipe.pipeline.scoring.segments import temporal_iou
-from ovpipe.pipeline.text.embedding import unit
+from ovpipe.pipeline.vectors import unit
 
 WITNESSES = 30
 LENGTH_SHARE = 0.375

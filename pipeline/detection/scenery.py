@@ -15,8 +15,8 @@ from ovpipe.pipeline.detection.footage import Footage
 from ovpipe.pipeline.detection.proposals import Candidates
 from ovpipe.pipeline.detection.steps import Timeline
 from ovpipe.pipeline.detection.untrained import find_stretches
-from ovpipe.pipeline.text.embedding import unit
 from ovpipe.pipeline.text.vocabulary import Vocabulary
+from ovpipe.pipeline.vectors import unit
 
 FAMILIAR_SHARE, FADING_POWER = 0.85, 5
 """A scene fades out below this share of the likeness that the class's own examples have."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ovpipe.pipeline.text.embedding import unit
+from ovpipe.pipeline.vectors import unit
 
 
 @dataclass(frozen=True)

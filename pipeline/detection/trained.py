@@ -19,9 +19,10 @@ from ovpipe.pipeline.detection.scenery import Scenery, scene_likeness
 from ovpipe.pipeline.detection.steps import Pacing, Timeline, whole_steps
 from ovpipe.pipeline.detection.windows import Scan, scan
 from ovpipe.pipeline.storage import FeatureSet
-from ovpipe.pipeline.text.vocabulary import Vocabulary, softmax
+from ovpipe.pipeline.text.vocabulary import Vocabulary
 from ovpipe.pipeline.training.checkpoints import Checkpoint, Header
 from ovpipe.pipeline.training.recipes import build_recipe
+from ovpipe.pipeline.vectors import softmax
 
 CANDIDATE_SHARE = 0.1
 """Of a query's proposals, this share goes into Soft-NMS."""

@@ -29,10 +29,11 @@ from ovpipe.pipeline.detection.validation import validate
 from ovpipe.pipeline.scoring.class_splits import ClassSplit, holds_any
 from ovpipe.pipeline.scoring.segments import actions_of
 from ovpipe.pipeline.text.bank import pick, read_concepts
-from ovpipe.pipeline.text.embedding import Embedder, unit
+from ovpipe.pipeline.text.embedding import Embedder
 from ovpipe.pipeline.text.vocabulary import Vocabulary
 from ovpipe.pipeline.training.checkpoints import Header, digest
 from ovpipe.pipeline.training.loop import Run, fit
+from ovpipe.pipeline.vectors import unit
 
 logger = logging.getLogger(__name__)
 

@@ -8,10 +8,11 @@ is how well it shows the query, times the chance that it is one whole action.
 import numpy as np
 
 from ovpipe.pipeline.detection.footage import Footage
-from ovpipe.pipeline.detection.proposals import Candidates, best_of_each, sigmoid, soft_nms
+from ovpipe.pipeline.detection.proposals import Candidates, best_of_each, soft_nms
 from ovpipe.pipeline.detection.steps import Timeline
 from ovpipe.pipeline.scoring.segments import expand_ranges
 from ovpipe.pipeline.text.vocabulary import PRESENCE_POWER, Vocabulary
+from ovpipe.pipeline.vectors import sigmoid
 
 DEFAULT_THRESHOLD = 0.2
 FLANK_SHARE = 0.75

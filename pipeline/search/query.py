@@ -11,8 +11,9 @@ import numpy as np
 from ovpipe.errors import InputError
 from ovpipe.pipeline.extraction import Extractor
 from ovpipe.pipeline.storage import FeatureSet
-from ovpipe.pipeline.text.embedding import Embedder, unit
+from ovpipe.pipeline.text.embedding import Embedder
 from ovpipe.pipeline.text.examples import embed_examples
+from ovpipe.pipeline.vectors import unit
 
 PROMPTS = ("{}", "a photo of {}.")
 

@@ -21,6 +21,7 @@ from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.storage.cache import cache_limit, user_cache
 from ovpipe.pipeline.text.bank import pick
 from ovpipe.pipeline.text.cache import Embedding, TextCache
+from ovpipe.pipeline.vectors import unit
 
 if TYPE_CHECKING:
     from ovpipe.models.encoders.text import TextEncoder
@@ -151,9 +152,3 @@ def _warn_of_cut(names: Sequence[str]) -> None:
         logger.warning("The encoder reads only the start of %r. Shorten it.", textwrap.shorten(name, 80))
     if len(names) > CUT_NAMES_SHOWN:
         logger.warning("%d more texts are past its token limit too.", len(names) - CUT_NAMES_SHOWN)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Each row at unit length, in float32. A row of zeros stays so."""
-    vectors = vectors.astype(np.float32, copy=False)
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)

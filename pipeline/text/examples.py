@@ -10,7 +10,7 @@ import numpy as np
 from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets.records import Video
 from ovpipe.pipeline.extraction import Extractor, Failure
-from ovpipe.pipeline.text.embedding import unit
+from ovpipe.pipeline.vectors import unit
 
 _TIME = r"\s*((?:\d+:){0,2}\d+(?:\.\d*)?)s?\s*"
 STRETCH = re.compile(rf"(.+)@{_TIME}-{_TIME}")

@@ -97,9 +97,3 @@ class Vocabulary:
         assert self.rivals is not None
         ranks = np.argsort(-(self.rivals @ self.texts.T), axis=0).argsort(axis=0)
         return (ranks >= min(NEAR_SYNONYMS, len(self.rivals) // 20)).astype(np.float32)
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    """Over the last axis. Importing SciPy's would double the time of an answer from cached rows."""
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)

@@ -9,7 +9,8 @@ import pytest
 from ovpipe.models.encoders.families.clip import Clip
 from ovpipe.pipeline.datasets import Annotation, Dataset, Video
 from ovpipe.pipeline.storage import FeatureSet, save_features
-from ovpipe.pipeline.text.embedding import Embedder, unit
+from ovpipe.pipeline.text.embedding import Embedder
+from ovpipe.pipeline.vectors import unit
 
 WIDTH, FPS = 64, 4.0
 CLASSES = ("Alpha", "Bravo", "Charlie", "Delta", "Echo", "Foxtrot", "Gamma", "Hotel")

@@ -25,8 +25,8 @@ from ovpipe.pipeline.detection.windows import Scan
 from ovpipe.pipeline.scoring.segments import temporal_iou
 from ovpipe.pipeline.storage.rows import Rows
 from ovpipe.pipeline.text.bank import read_concepts
-from ovpipe.pipeline.text.embedding import unit
 from ovpipe.pipeline.text.vocabulary import Vocabulary
+from ovpipe.pipeline.vectors import unit
 
 seeds = st.integers(0, 10**6)
 

@@ -17,7 +17,8 @@ from ovpipe.pipeline.datasets import Dataset, Video
 from ovpipe.pipeline.search import scanning, whole_frames
 from ovpipe.pipeline.search.peaks import DROP, best_peaks
 from ovpipe.pipeline.storage import FeatureSet, save_features
-from ovpipe.pipeline.text.embedding import Embedder, unit
+from ovpipe.pipeline.text.embedding import Embedder
+from ovpipe.pipeline.vectors import unit
 
 PLANTED = FeatureSet(encoder="planted", weights="0", fps=2, row_shape=(2,))
 QUERY = np.array([1, 0], "f4")

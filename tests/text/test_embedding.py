@@ -22,8 +22,9 @@ from ovpipe.models.encoders.text import MANY_TEXTS, TextEncoder
 from ovpipe.pipeline import Extractor
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.text.cache import Embedding, TextCache
-from ovpipe.pipeline.text.embedding import RIVAL_PROMPT, Embedder, unit
+from ovpipe.pipeline.text.embedding import RIVAL_PROMPT, Embedder
 from ovpipe.pipeline.text.examples import embed_examples
+from ovpipe.pipeline.vectors import unit
 
 TEXTS = ["a golf swing", "a golf", "A golf swing, on a windy day!", "diving", "diving", "très " * 200, ""]
 TOWERS = {
