@@ -2,7 +2,8 @@
 
 import io
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,21 @@ import numpy as np
 
 from ovpipe.pipeline.storage.damage import reporting_damage
 from ovpipe.pipeline.storage.entries import Entry
-from ovpipe.pipeline.storage.files import read_range
+from ovpipe.pipeline.storage.files import flush, is_local, read_range
 from ovpipe.pipeline.storage.pieces import ARRAYS, PIECE_BYTES, Piece, checksum
-from ovpipe.pipeline.storage.rows import Stretches
+from ovpipe.pipeline.storage.rows import Rows, Stretches
+
+
+@contextmanager
+def writing_tar(path: Path) -> Iterator[tarfile.TarFile]:
+    """The same samples always give the same bytes."""
+    with (
+        path.open("wb") as file,
+        tarfile.TarFile(fileobj=file, mode="w", format=tarfile.USTAR_FORMAT, copybufsize=PIECE_BYTES) as tar,
+    ):
+        yield tar
+    if is_local(path):
+        flush(path)
 
 
 def npy_bytes(values: np.ndarray) -> bytes:
@@ -21,40 +34,25 @@ def npy_bytes(values: np.ndarray) -> bytes:
     return content.getvalue()
 
 
-class TarBuilder:
-    """The same samples always give the same bytes."""
+def add_sample(tar: tarfile.TarFile, key: str, rows: Rows, others: Mapping[str, bytes]) -> list[Any]:
+    """Returns the sample's row of the index: where each array's values start, and its pieces."""
+    features, times, starts = rows.features, rows.times, []
+    for name, values in zip(ARRAYS, (features, times), strict=True):
+        starts.append(_add_file(tar, f"{key}.{name}.npy", npy_bytes(values)) - values.nbytes)
+    for name, content in others.items():
+        _add_file(tar, f"{key}.{name}", content)
+    step = max(1, PIECE_BYTES // features[0].nbytes)
+    parts = [slice(first, first + step) for first in range(0, len(times), step)]
+    return [*starts, [[len(times[part]), checksum(features[part]), checksum(times[part])] for part in parts]]
 
-    def __init__(self) -> None:
-        self._content = io.BytesIO()
-        self._tar = tarfile.TarFile(fileobj=self._content, mode="w", format=tarfile.USTAR_FORMAT)
 
-    def add(
-        self, key: str, features: np.ndarray, times: np.ndarray, others: Mapping[str, bytes]
-    ) -> list[Any]:
-        """Returns the sample's row of the index: where each array's values start, and its pieces."""
-        starts = []
-        for name, values in zip(ARRAYS, (features, times), strict=True):
-            starts.append(self._add_file(f"{key}.{name}.npy", npy_bytes(values)) - values.nbytes)
-        for name, content in others.items():
-            self._add_file(f"{key}.{name}", content)
-        step = max(1, PIECE_BYTES // features[0].nbytes)
-        parts = [slice(first, first + step) for first in range(0, len(times), step)]
-        return [
-            *starts,
-            [[len(times[part]), checksum(features[part]), checksum(times[part])] for part in parts],
-        ]
-
-    def finish(self) -> bytes:
-        self._tar.close()
-        return self._content.getvalue()
-
-    def _add_file(self, name: str, content: bytes) -> int:
-        """Returns where the file ends."""
-        info = tarfile.TarInfo(name)
-        info.size = len(content)
-        end = self._content.tell() + tarfile.BLOCKSIZE + info.size
-        self._tar.addfile(info, io.BytesIO(content))
-        return end
+def _add_file(tar: tarfile.TarFile, name: str, content: bytes) -> int:
+    """Returns where the file ends."""
+    info = tarfile.TarInfo(name)
+    info.size = len(content)
+    end = tar.offset + tarfile.BLOCKSIZE + info.size
+    tar.addfile(info, io.BytesIO(content))
+    return end
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +79,7 @@ class TarSample:
 
 
 def tar_entry(video: str, tar: Path, row: list[Any], row_shape: tuple[int, ...], damaged: Stretches) -> Entry:
-    """From a row that `TarBuilder.add` gave."""
+    """From a row that `add_sample` gave."""
     features_start, times_start, parts = row
     sample, pieces, first = TarSample(tar, features_start, times_start, row_shape), [], 0
     for number, (rows, features_crc, times_crc) in enumerate(parts, 1):
