@@ -119,3 +119,22 @@ def test_terminal_escapes_in_names_print_as_text(ovpipe, tmp_path):
         assert shown in text
         assert not re.search(r"[\x07\x1b\r\x9b]", text)
     assert name in json.loads(ovpipe("status", "--json")[1])[0]["encoder"]
+
+
+def test_a_tilde_that_no_shell_expanded_is_the_home_folder(ovpipe, clips, tiny_clip, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(clips))
+    (clips / "l.csv").write_text("video,label,start,end,score,split\n[bold]a,wave,0,1,1,test\n")
+    (clips / "names.txt").write_text("wave")
+    for command in (
+        f"features ~/l.csv --encoder={tiny_clip} --store=~/store",
+        "eval csp --untrained --store=~/store --predictions=~/found.json",
+        "score ~/found.json --truth=~/l.csv --classes=~/names.txt",
+    ):
+        assert ovpipe(*command.split())[0] == 0
+    assert not (tmp_path / "~").exists()
+
+
+def test_a_name_that_only_starts_with_a_tilde_is_a_name(ovpipe):
+    code, _, err = ovpipe("status", "--store", "~nobody-here")
+    assert code == 2
+    assert "There is no store" in err

@@ -1,7 +1,6 @@
 """The frozen language models: BERT for descriptions, and Flan-T5 for narrations."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from ovpipe.errors import InputError
 from ovpipe.models.counter.network import TEXT_WIDTH
 from ovpipe.models.encoders.loading import load_transformers_model
 from ovpipe.models.encoders.source import Source
+from ovpipe.paths import user_path
 
 BERT = "google-bert/bert-base-uncased"
 WEIGHTS_FILE = "model.safetensors"
@@ -20,7 +20,7 @@ MOST_TOKENS = 128
 
 def locate(name: str) -> Source:
     """A folder, or else a Hugging Face repository."""
-    folder = Path(name).expanduser()
+    folder = user_path(name)
     return Source(name, folder if folder.is_dir() else name)
 
 

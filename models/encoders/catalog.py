@@ -3,12 +3,12 @@
 import importlib
 import pkgutil
 from dataclasses import replace
-from pathlib import Path
 
 from ovpipe.errors import InputError
 from ovpipe.models.encoders import families
 from ovpipe.models.encoders.source import Source
 from ovpipe.models.encoders.spec import FP8_SUFFIX, VIEWS, WHOLE_SUFFIX, EncoderSpec
+from ovpipe.paths import user_path
 
 
 def find_encoder(name: str, *, grid: int | None = None) -> EncoderSpec:
@@ -49,7 +49,7 @@ def find_encoder(name: str, *, grid: int | None = None) -> EncoderSpec:
 
 
 def _locate(name: str, presets: list[str]) -> Source:
-    folder = Path(name).expanduser()
+    folder = user_path(name)
     if folder.is_dir():
         return Source(str(folder.resolve()), folder.resolve())
     repository = name.removeprefix("hf-hub:")

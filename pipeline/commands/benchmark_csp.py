@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.commands.train_csp import require_open_vocabulary
 from ovpipe.pipeline.detection.evaluation import choose_videos, describe_trial, try_out
 from ovpipe.pipeline.detection.finder import Finder, load_detector
@@ -52,11 +53,11 @@ def benchmark_csp(
     stored = open_footage(store, dataset, encoder, fps, companion)
     labelled, made_by = stored.store.dataset, stored.store.feature_set
     require_open_vocabulary(made_by)
-    classes, lists = classes_of(labelled), Path(splits) if splits else None
+    classes, lists = classes_of(labelled), user_path(splits) if splits else None
     class_splits = [choose_split(classes, seen, number, lists) for number in range(count)]
     protocol = class_splits[0].origin.replace(" ", "-").replace("/", "-") + "-validation" * validate
     details = [Path(companion).name, protocol] if companion else [protocol]
-    folder = Path(out) if out else run_folder("csp", labelled.name, recipe, changes, *details)
+    folder = user_path(out) if out else run_folder("csp", labelled.name, recipe, changes, *details)
 
     evaluations = []
     for number, split in enumerate(class_splits):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.commands.count import log_failures
 from ovpipe.pipeline.counting import rhythm
 from ovpipe.pipeline.datasets import as_number, gather_videos, parse_json, read_text
@@ -49,7 +50,7 @@ def filter_narrations(
     device: str | None = None,
 ) -> list[Narration]:
     """The narrations that suggest a repeating motion. Of those whose clips overlap, the first is kept."""
-    narrations = read_narrations(Path(path))
+    narrations = read_narrations(user_path(path))
     texts = sorted({narration.text for narration in narrations})
     scores = dict(zip(texts, score_narrations(texts, model=model, prompt=prompt, device=device), strict=True))
     kept: list[Narration] = []

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from ovpipe.paths import user_path
 from ovpipe.pipeline.commands.count import count_repetitions
 from ovpipe.pipeline.commands.detect import detect_actions
 from ovpipe.pipeline.commands.eval_counter import evaluate_counter
@@ -39,7 +40,7 @@ class Demo:
 
 def run_demo(folder: Path | str = "demo", *, device: str | None = None) -> Demo:
     """Everything goes into `folder`, so that your own store and runs are left alone."""
-    folder = Path(folder)
+    folder = user_path(folder)
     reports = {name: folder / "reports" / f"{name}.html" for name in REPORTS}
     detection = _find_actions(folder, reports, device)
     logger.info("Counting repetitions: two shapes that repeat at different rates.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import Video, gather_videos
 from ovpipe.pipeline.detection.detector import Detector
 from ovpipe.pipeline.extraction import Failure
@@ -65,7 +66,7 @@ def detect_actions(
         raise InputError("--truth is shown in a report. Add --report FILE, or score with `ovpipe score`.")
     videos = gather_videos(sources, frame_rate=frame_rate)
     if truth is not None:
-        videos = with_truth(videos, Path(truth))
+        videos = with_truth(videos, user_path(truth))
     outputs = Outputs(videos, out=out, clips=clips, report=report, spare=[truth, *like])
     detector = Detector(
         encoder, checkpoint=checkpoint, fps=fps, concepts=concepts, store=store, device=device

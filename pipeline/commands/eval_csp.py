@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import comparable
 from ovpipe.pipeline.detection.evaluation import choose_videos, describe_trial, try_out
 from ovpipe.pipeline.detection.explanations import sample_steps
@@ -83,7 +84,7 @@ def evaluate_csp(
             scores = replace(scores, untrained=plain.scores.holding_videos)
         _save(scores, saved.path.with_name(f"scores-{safe_name(labelled.name)}-{safe_name(split)}.json"))
     if predictions:
-        write_atomically(Path(predictions), json.dumps(predictions_to_json(trial.results)).encode())
+        write_atomically(user_path(predictions), json.dumps(predictions_to_json(trial.results)).encode())
     if report is not None:
         from ovpipe.pipeline.reports.csp_scores import write_detection_scores
 

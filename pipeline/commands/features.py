@@ -9,6 +9,7 @@ from typing import Literal
 
 from ovpipe.errors import InputError
 from ovpipe.models.encoders import find_encoder
+from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import Dataset, Video, load_datasets
 from ovpipe.pipeline.datasets.records import TimeUnit
 from ovpipe.pipeline.extraction.checking import check_labels
@@ -70,8 +71,8 @@ def extract_features(
     root, outcome = locate(store), Extraction()
     datasets = load_datasets(
         [sources] if isinstance(sources, str | Path) else sources,
-        videos=Path(videos).expanduser() if videos else None,
-        annotations=Path(annotations).expanduser() if annotations else None,
+        videos=user_path(videos) if videos else None,
+        annotations=user_path(annotations) if annotations else None,
         frame_rate=frame_rate,
         time_unit=time_unit,
         stored=list_datasets(root),

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import comparable
 from ovpipe.pipeline.storage.files import write_atomically
 from ovpipe.pipeline.text.bank import MAX_CONCEPTS
@@ -30,7 +31,7 @@ def generate_concepts(
 
     The file is saved after each category, so a server that fails late costs little.
     """
-    path, chat = Path(out), Chat(url, model)
+    path, chat = user_path(out), Chat(url, model)
     if min(categories, per_category) < 1 or categories * per_category > MAX_CONCEPTS:
         raise InputError(f"Ask for 1 to {MAX_CONCEPTS:,} concepts, not {categories} x {per_category}.")
     if path.exists():

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import Dataset, TimeUnit, Video, find_frame_rates, load_dataset
 from ovpipe.pipeline.extraction import Failure
 from ovpipe.pipeline.storage import DEFAULT_STORE
@@ -41,8 +42,8 @@ def import_features(
 
     A folder that `ovpipe export` wrote says all of that itself.
     """
-    place, spacing = Path(folder).expanduser().resolve(), Spacing(fps, stride, offset, frame_rate)
-    videos, annotations = (Path(path).expanduser() if path else None for path in (videos, annotations))
+    place, spacing = user_path(folder).resolve(), Spacing(fps, stride, offset, frame_rate)
+    videos, annotations = (user_path(path) if path else None for path in (videos, annotations))
     if (annotations or time_unit) and not dataset:
         raise InputError("--annotations and --time-unit need --dataset, to say whose labels they are about.")
     if (videos or frame_rate) and not (dataset or stride):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import TimeUnit, load_truth
 from ovpipe.pipeline.scoring.alignment import align
 from ovpipe.pipeline.scoring.precision import Precision, mean_average_precision
@@ -24,9 +25,9 @@ def score_detections(
     time_unit: TimeUnit | None = None,
 ) -> Precision:
     """All of the truth counts, unless `split`, a file of `classes` or `exclude` leaves some out."""
-    found = read_predictions(Path(predictions))
-    folder = Path(videos).expanduser() if videos else None
-    dataset = load_truth(Path(truth), videos=folder, frame_rate=frame_rate, time_unit=time_unit)
+    found = read_predictions(user_path(predictions))
+    folder = user_path(videos) if videos else None
+    dataset = load_truth(user_path(truth), videos=folder, frame_rate=frame_rate, time_unit=time_unit)
     require_segments(dataset, Path(truth))
     names = None if classes is None else read_names(classes)
     found, actual = align(found, dataset.videos, split=split, classes=names, exclude=exclude)

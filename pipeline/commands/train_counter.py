@@ -6,6 +6,7 @@ from typing import Any
 
 from ovpipe.errors import InputError
 from ovpipe.models.devices import choose_device
+from ovpipe.paths import user_path
 from ovpipe.pipeline.commands.features import extract_features
 from ovpipe.pipeline.counting import rhythm
 from ovpipe.pipeline.counting.clips import all_counted_clips
@@ -50,7 +51,7 @@ def train_counter(
         options = encoder_options(features.feature_set) if pretrain else {}
     staged = []
     if pretrain:
-        parent = DEFAULT_RUNS if out is None else Path(out).parent
+        parent = DEFAULT_RUNS if out is None else user_path(out).parent
         labels = stage_repetitions(
             gather_videos(pretrain), settings.pretraining.clips, settings.sampling.window_seconds, parent
         )
@@ -61,5 +62,7 @@ def train_counter(
         features, staged = made if features is None else features, all_counted_clips(made)
     assert features is not None
     details = ["pretrained"] if pretrain else []
-    folder = Path(out) if out else run_folder("counter", features.dataset.name, recipe, changes, *details)
+    folder = (
+        user_path(out) if out else run_folder("counter", features.dataset.name, recipe, changes, *details)
+    )
     return fit_counter(features, labelled, staged, settings, folder=folder, device=where, restart=restart)

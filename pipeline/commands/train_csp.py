@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.detection.footage import has_text_tower, open_footage
 from ovpipe.pipeline.detection.recipe import CspRecipe
 from ovpipe.pipeline.detection.validation import report_validation, set_aside
@@ -47,12 +48,12 @@ def train_csp(
         seen = 75 if splits else usual
     if seen < 100:
         require_open_vocabulary(made_by)
-    split = choose_split(classes_of(labelled), seen, class_split, Path(splits) if splits else None)
+    split = choose_split(classes_of(labelled), seen, class_split, user_path(splits) if splits else None)
     training, validation = set_aside(
         videos_of_split(labelled.videos, "train"), labelled.videos, stored, split.seen
     )
     details = [Path(companion).name] if companion else []
-    folder = Path(out) if out else run_folder("csp", labelled.name, recipe, changes, *details)
+    folder = user_path(out) if out else run_folder("csp", labelled.name, recipe, changes, *details)
     from ovpipe.pipeline.detection.training import fit_csp  # Mistakes are named before torch loads.
 
     run = fit_csp(

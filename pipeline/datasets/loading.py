@@ -11,6 +11,7 @@ from typing import get_args
 import msgspec
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets.folders import ANNOTATION_SUFFIXES, is_frame_folder, suffix_of
 from ovpipe.pipeline.datasets.from_manifest import load_folder, load_labelled
 from ovpipe.pipeline.datasets.manifest import (
@@ -140,7 +141,7 @@ def load_truth(
 
 def read_annotations(path: Path) -> tuple[Video, ...]:
     """The videos that a file or folder of annotations names, with the labels and splits written there."""
-    return load_truth(Path(path), draw=False).videos
+    return load_truth(user_path(path), draw=False).videos
 
 
 def _identify(source: str | Path) -> str | Path:
@@ -148,19 +149,20 @@ def _identify(source: str | Path) -> str | Path:
     name = str(source).lower()
     if name in built_in_names() and (isinstance(source, str) or not source.exists()):
         return name
-    if not os.path.lexists(source):
+    if not os.path.lexists(path := user_path(source)):
         raise InputError(
             f"{str(source)!r} is not a file, a folder or a built-in dataset ({', '.join(built_in_names())}). "
             "Put quotes around any name or query that has spaces."
         )
-    return _existing(Path(source))
+    return _existing(path)
 
 
 def _deleted_folder(source: str | Path, options: _Options) -> Path | None:
     """A stored folder can be given new labels after it is gone."""
-    if not options.annotations or os.path.lexists(source) or str(source).lower() in built_in_names():
+    path = user_path(source)
+    if not options.annotations or os.path.lexists(path) or str(source).lower() in built_in_names():
         return None
-    folder = Path(source).resolve()
+    folder = path.resolve()
     return folder if any((s.name, s.origin) == (folder.name, str(folder)) for s in options.stored) else None
 
 

@@ -7,12 +7,12 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, BinaryIO, cast
 
 import numpy as np
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets.records import Video
 
 VideoLike = Video | str | os.PathLike[str] | bytes | BinaryIO | np.ndarray
@@ -45,7 +45,7 @@ def as_video(source: VideoLike, frame_rate: float | None = None) -> Iterator[Vid
 
 
 def video_at(place: str | os.PathLike[str], frame_rate: float | None = None) -> Video:
-    path = Path(place).expanduser().absolute()
+    path = user_path(place).absolute()
     _check_rate(frame_rate, needed=path.is_dir())
     return Video(path.name if frame_rate else path.stem, str(path), frame_rate=frame_rate)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 
 PAGE_SUFFIXES = (".html", ".htm")
 PAGE_SIGNATURE = " · ovpipe</title>"
@@ -14,7 +15,7 @@ MOST_CHARACTERS_READ = 50_000_000
 
 def check_destination(report: str | Path, *, spare: Iterable[str | Path | None] = ()) -> Path:
     """The path for a page, with its folder made. `spare` are the files that the command uses."""
-    path = Path(report).expanduser()
+    path = user_path(report)
     if path.suffix.lower() not in PAGE_SUFFIXES:
         raise InputError(f"--report writes a web page, so give it a name that ends in .html, not {report}.")
     check_unused(path, "--report", spare)

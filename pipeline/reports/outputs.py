@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import Video
 from ovpipe.pipeline.extraction import Failure
 from ovpipe.pipeline.reports import subtitles
@@ -38,9 +39,7 @@ class Outputs:
         spare: Sequence[str | Path | None] = (),
         counts: bool = False,
     ) -> None:
-        self._out, self._clips = (
-            None if place is None else Path(place).expanduser() for place in (out, clips)
-        )
+        self._out, self._clips = (None if place is None else user_path(place) for place in (out, clips))
         self._counts = counts
         self._subtitle_files: dict[str, Path] = {}
         if self._out is not None:

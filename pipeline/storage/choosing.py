@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.storage.exported import Export
 from ovpipe.pipeline.storage.files import locate
 from ovpipe.pipeline.storage.layout import FeatureFolder, list_feature_folders
@@ -31,7 +32,7 @@ def choose_sources(
         for source in sources
         if dataset in (None, source.dataset)
         and feature_set in (None, source.feature_set.name)
-        and (encoder is None or source.feature_set.encoder in (encoder, str(Path(encoder).resolve())))
+        and (encoder is None or source.feature_set.encoder in (encoder, str(user_path(encoder).resolve())))
         and (fps is None or math.isclose(fps, source.feature_set.fps, rel_tol=1e-5))
     ]
     if not sources:

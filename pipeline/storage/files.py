@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 
 PARTIAL_SUFFIX = ".partial"
 SPARE_SUFFIX = ".spare"
@@ -21,7 +22,7 @@ def locate(place: Path | str) -> Path:
     if not str(place).startswith("s3:"):
         if "://" in str(place):
             raise InputError(f"{place} is neither a folder nor an s3:// URL.")
-        return Path(place).expanduser().absolute()
+        return user_path(place).absolute()
     try:
         import s3fs  # noqa: F401
         from botocore.exceptions import BotoCoreError

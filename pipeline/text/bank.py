@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import distinct, read_annotations, read_table, read_text
 
 BUILT_IN = {file.stem: file for file in (Path(__file__).parents[2] / "manifests" / "concepts").glob("*.txt")}
@@ -31,7 +32,7 @@ def pick(names: Sequence[str], count: int, seed: str = "") -> list[int]:
 
 def read_names(source: str | Path) -> list[str]:
     """A built-in list, a text file with one name a line, a CSV's `label` column, or annotations."""
-    path = BUILT_IN.get(str(source), Path(source))
+    path = BUILT_IN.get(str(source), user_path(source))
     if path.is_dir() or path.suffix.lower() == ".json":
         names = [note.label for video in read_annotations(path) for note in video.annotations if note.label]
     elif path.suffix.lower() in (".csv", ".tsv"):

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets.records import Video
 from ovpipe.pipeline.extraction import Extractor, Failure
 from ovpipe.pipeline.vectors import unit
@@ -32,8 +32,8 @@ def embed_examples(extractor: Extractor, likes: Sequence[str]) -> list[Example]:
 
 
 def _locate(like: str) -> Video:
-    stretch = None if Path(like).expanduser().exists() else STRETCH.fullmatch(like)
-    path = Path(stretch[1] if stretch else like).expanduser().absolute()
+    stretch = None if user_path(like).exists() else STRETCH.fullmatch(like)
+    path = user_path(stretch[1] if stretch else like).absolute()
     if not path.is_file():
         raise InputError(
             f"The example {like!r} is no file. Give IMAGE, VIDEO or VIDEO@START-END, as in a.mp4@3-7.5."

@@ -13,6 +13,7 @@ import msgspec
 from safetensors import SafetensorError, safe_open
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 from ovpipe.pipeline.storage.files import write_atomically
 
 if TYPE_CHECKING:
@@ -104,7 +105,8 @@ def find_checkpoint(model: str, path: str | Path | None = None, runs: Path = DEF
     """The checkpoint in a file or a run's folder. With no path, the only one of this model under `runs`."""
     if path is None:
         return _only_checkpoint(model, runs)
-    file = Path(path) / CHECKPOINT_FILE if Path(path).is_dir() else Path(path)
+    place = user_path(path)
+    file = place / CHECKPOINT_FILE if place.is_dir() else place
     if not file.exists():
         raise InputError(f"There is no checkpoint {file}. `ovpipe train {model}` makes one.")
     checkpoint = read_checkpoint(file)

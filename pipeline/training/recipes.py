@@ -14,6 +14,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 import msgspec
 
 from ovpipe.errors import InputError
+from ovpipe.paths import user_path
 
 RECIPES = Path(__file__).parents[2] / "manifests" / "recipes"
 
@@ -83,7 +84,7 @@ def _check_settings(kind: type, table: Mapping[str, Any], prefix: str = "") -> N
 def _read_table(model: str, name: str) -> dict[str, Any]:
     built_in = {file.stem: file for file in (RECIPES / model).glob("*.toml")}
     choices = ", ".join(sorted(built_in))
-    file = built_in.get(name, Path(name))
+    file = built_in.get(name, user_path(name))
     if not file.is_file():
         raise InputError(f"There is no {model} recipe {name!r}. Give a TOML file, or one of: {choices}.")
     try:
