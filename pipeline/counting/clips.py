@@ -28,6 +28,10 @@ class Clip:
     def first_time(self) -> float:
         return float(self.record.times[0]) if self.record else 0.0
 
+    @cached_property
+    def own_fps(self) -> float:
+        return self.record.fps if self.record else self.fps
+
     @property
     def duration(self) -> float:
         return self.rows / self.fps
@@ -47,13 +51,16 @@ class Clip:
         return as_tokens(self.record.read(first_row, stop_row))
 
     def on_row_clock(self, rating: Annotation) -> Annotation:
-        """The rating with its times counted from the first row, which imported features can put after 0."""
-        shift = self.first_time
+        """The rating as if row k were at k / fps. Imported rows can start later, and have their own rate."""
+
+        def convert(seconds: float) -> float:
+            return (seconds - self.first_time) * (self.own_fps / self.fps)
+
         return replace(
             rating,
-            start=None if rating.start is None else rating.start - shift,
-            end=None if rating.end is None else rating.end - shift,
-            cycles=tuple((start - shift, end - shift) for start, end in rating.cycles),
+            start=None if rating.start is None else convert(rating.start),
+            end=None if rating.end is None else convert(rating.end),
+            cycles=tuple((convert(start), convert(end)) for start, end in rating.cycles),
         )
 
     def with_other_bouts(self, rating: Annotation, *, same_description: bool) -> list[Annotation]:

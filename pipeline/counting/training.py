@@ -43,7 +43,7 @@ def training_clips(store: Store, recipe: CounterRecipe) -> list[Clip]:
             raise InputError(
                 f"The count of {clip.video.id} is over the limit of {LARGEST_COUNT:,}. Correct the label."
             )
-    lengths = {clip.video.id: clip.first_time + clip.duration for clip in clips}
+    lengths = {clip.video.id: clip.first_time + clip.rows / clip.own_fps for clip in clips}
     warn_of_labels_past_end([clip.video for clip in clips], lengths)
     _check_rate(clips, store.feature_set.fps, recipe.sampling.shortest_period_rows)
     return clips

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ovpipe.pipeline.datasets import Annotation, Video
-from ovpipe.pipeline.storage import FeatureSet, Store
+from ovpipe.pipeline.storage import Store
 from ovpipe.pipeline.storage.files import write_json
 from ovpipe.pipeline.storage.tars import npy_bytes
 
@@ -44,19 +44,23 @@ def file_stem(video: str) -> str:
     return re.sub(r"^\.|[%/\\\0]", lambda match: f"%{ord(match[0]):02X}", video)
 
 
-def config_advice(features: FeatureSet) -> str:
-    fps, offset = features.fps * STRIDE, round(features.times(1)[0] * features.fps * STRIDE)
+def config_advice(store: Store) -> str:
+    features = store.feature_set
+    offset = round(features.times(1)[0] * features.fps * STRIDE)
+    # With no rate in its config, each tool takes each video's own from the annotations.
+    one_rate = all(record.fps == features.fps for record in store.in_stored_order())
+    fps = f"{features.fps * STRIDE:g}" if one_rate else None
     return (
         f"With {ANNOTATIONS_FILE}, whose subsets are train, val and test:\n"
-        f"ActionFormer: feat_stride: {STRIDE}, num_frames: {2 * offset}, default_fps: {fps:g}, "
+        f"ActionFormer: feat_stride: {STRIDE}, num_frames: {2 * offset}, default_fps: {fps or 'null'}, "
         f"input_dim: {features.row_shape[-1]}\n"
-        f"OpenTAD: feature_stride={STRIDE}, sample_stride=1, offset_frames={offset}, fps={fps:g}"
+        f"OpenTAD: feature_stride={STRIDE}, sample_stride=1, offset_frames={offset}, fps={fps or -1}"
         + ("\nBoth take one vector a row, so average the grid first." if len(features.row_shape) > 1 else "")
     )
 
 
 def _annotations(video: Video, store: Store, numbers: dict[str, int]) -> dict[str, Any]:
-    rows, fps = store[video.id].rows, store.feature_set.fps
+    rows, fps = store[video.id].rows, store[video.id].fps
     actions = [
         {
             "label": each.label,

@@ -1,5 +1,6 @@
 """Write one dataset's features and labels into a folder, in one of the forms."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -17,6 +18,8 @@ DEFAULT_EXPORTS = Path("exports")
 
 Format = Literal["webdataset", "npy"]
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Exported:
@@ -32,6 +35,8 @@ def write_export(
 ) -> Exported:
     if format not in get_args(Format):
         raise InputError(f"The format is webdataset or npy, not {format!r}.")
+    if format == "npy" and shards != 1:
+        logger.warning("--shards changes nothing here, as npy has one file for each video.")
     if not store:
         raise InputError(f"{store.dataset.name} has no finished video to export. `ovpipe status` says why.")
     store = store.without_absolute_ids()
@@ -43,7 +48,7 @@ def write_export(
     with replacing_export(folder) as staging:
         require_space(folder, {feature_set: sum(record.rows for record in store.values())}, videos=len(store))
         if format == "npy":
-            files, advice = write_npy(store, staging), config_advice(feature_set)
+            files, advice = write_npy(store, staging), config_advice(store)
         else:
             files = write_shards(store, staging, fewest=shards, device=device)
             advice = "Read the tar files with the webdataset library, or give the folder as --store."

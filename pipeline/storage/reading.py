@@ -1,5 +1,6 @@
 """Read a store as a mapping from video id to features."""
 
+import math
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -58,6 +59,15 @@ class Record:
     def times(self) -> np.ndarray:
         """The seconds at which each row's first frame is on screen."""
         return self._reading(lambda entry: entry.read("times"))
+
+    @property
+    def fps(self) -> float:
+        """Rows a second. Imported rows that are some frames apart have another rate in each video."""
+        usual = self._store.feature_set.fps
+        if self._store.feature_set.family != "imported" or self.rows < 2:
+            return usual
+        own = (self.rows - 1) / float(np.ptp(self.times))
+        return usual if math.isclose(own, usual, rel_tol=1e-6) else own
 
     def read(self, first_row: int, stop_row: int | None = None) -> np.ndarray:
         """`features[first_row:stop_row]`, without reading the rest of a long video."""

@@ -262,3 +262,13 @@ def test_a_checkpoint_counts_a_file_as_it_counts_its_stored_features(tmp_path):
     )
     assert found.count > 0
     assert found.repetitions == pytest.approx(expected.repetitions, abs=0.02)
+
+
+def test_labels_lie_on_the_rows_of_a_video_that_was_imported_at_its_own_rate(tmp_path):
+    made_by = FeatureSet(encoder="i3d", weights="0", fps=7.5, row_shape=(4,))
+    video = Video("pal", split="train", annotations=(Annotation(start=2.5, end=6.5, count=4),))
+    rows = {"pal": (circling(4), 0.5 + np.arange(48) / 6.25)}
+    save_features(tmp_path, Dataset("set", (video,)), made_by, rows)
+    (clip,) = counted_clips(open_store(tmp_path), "train")
+    rating = clip.on_row_clock(clip.ratings[0])
+    assert (rating.start * clip.fps, rating.end * clip.fps) == pytest.approx((12.5, 37.5))

@@ -182,3 +182,15 @@ def test_segments_of_no_length_are_left_out_of_the_annotations(store, tmp_path):
     export_features(tmp_path / "out", format="npy", store=tmp_path / "other")
     video = json.loads((tmp_path / "out/annotations.json").read_text())["database"]["plain"]
     assert [each["segment"] for each in video["annotations"]] == [[0, 1], [0, 2]]
+
+
+def test_videos_that_were_imported_at_their_own_rates_keep_them(tmp_path):
+    features = FeatureSet(encoder="i3d", weights="i3d", fps=7.5, row_shape=(16,))
+    rows = {id: (arrays("plain")[0], np.arange(8) / fps) for id, fps in {"plain": 7.5, "v1": 6.25}.items()}
+    save_features(tmp_path / "store", DATASET, features, rows)
+    advice = export_features(tmp_path / "out", format="npy", store=tmp_path / "store").advice
+    assert "default_fps: null," in advice
+    assert "fps=-1" in advice
+    videos = json.loads((tmp_path / "out/annotations.json").read_text())["database"]
+    assert (videos["plain"]["fps"], videos["v1"]["fps"]) == (750, pytest.approx(625))
+    assert videos["v1"]["duration"] == pytest.approx(8 / 6.25)
