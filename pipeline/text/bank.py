@@ -33,7 +33,7 @@ def pick(names: Sequence[str], count: int, seed: str = "") -> list[int]:
 def read_names(source: str | Path) -> list[str]:
     """A built-in list, a text file with one name a line, a CSV's `label` column, or annotations."""
     path = BUILT_IN.get(str(source), user_path(source))
-    if path.is_dir() or path.suffix.lower() == ".json":
+    if path.is_dir() or path.suffix.lower() in (".json", ".jsonl", ".eaf", ".boris", ".toml"):
         names = [note.label for video in read_annotations(path) for note in video.annotations if note.label]
     elif path.suffix.lower() in (".csv", ".tsv"):
         names = [label for row in read_table(path, required=("label",)) if (label := row.get("label"))]

@@ -148,3 +148,8 @@ def test_a_failing_server_loses_nothing_and_shows_no_key(server, tmp_path, statu
     assert KEY not in str(error.value)
     assert len(server.requests) == requests
     assert read_concepts([tmp_path / "bank.txt"]) == ["rowing", "diving"]
+
+
+def test_a_file_of_labels_gives_its_classes_and_not_its_lines(tmp_path):
+    (path := tmp_path / "labels.jsonl").write_text('{"video": "a", "label": "wave"}\n')
+    assert read_concepts([str(path)]) == ["wave"]

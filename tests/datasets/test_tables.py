@@ -27,6 +27,7 @@ def starts(path):
         "Start Time (s)\tFile name\n1.5\ta\n62.125\tb\n",
         "Video,\n,\nvideo-id,t-start\n\na,1.5\n,\n# checked\nb,62.125\n",
         ',video , start,,\n0, "a", 1.5,,\n1, b , 62.125\n',
+        "video,start\n# day one,\na,1.5\n# checked, twice, by hand\nb,62.125\n",
         "video,start\na,1.5\nvideo,start\nb,62.125\n",
         "```\nvideo,start\na,1.5\nb,62.125\nTotal,63.625\n```\n",
         "video|startTime\na|0:01.5\nb|00:01:02.125\n",
@@ -82,3 +83,7 @@ def test_whatever_the_csv_module_writes_is_read_back(rows, separator):
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows([("label", "score"), *rows])
     table = choose_table(possible_tables(text.getvalue(), Path("table.csv")), ("label", "score"))
     assert [(row.text("label"), row.number("score")) for row in table] == rows
+
+
+def test_a_full_row_that_starts_with_a_hash_is_no_comment(make):
+    assert starts(make("table.csv", "video,start\n#1,1\n# 2,2")) == [("#1", 1), ("# 2", 2)]

@@ -48,7 +48,7 @@ class Table:
     def __iter__(self) -> Iterator["Row"]:
         header, width = list(self.header), len(self.header)
         for line, cells in self.lines():
-            if not any(cells) or (len(cells) == 1 and width > 1 and cells[0].startswith(("#", "```"))):
+            if not any(cells) or (cells[0].startswith(("#", "```")) and _is_comment(cells, width)):
                 continue
             row = Row(self, line, cells)
             if cells[0].lower() in TOTALS and row.get("label") in (None, cells[0]):
@@ -182,6 +182,12 @@ def require_table(tables: Sequence[Table], path: Path, required: Sequence[str]) 
         raise InputError(f"{path} is empty.")
     lacking = ", ".join(name for name in required if name not in likeliest.columns)
     raise likeliest.lacks(lacking, f"Add or rename columns, so that the header has {', '.join(required)}")
+
+
+def _is_comment(cells: Sequence[str], width: int) -> bool:
+    """A name can start with # too. A comment may hold separators, and a spreadsheet pads it with them."""
+    unlike_a_row = len(cells) != width or not any(cells[1:])
+    return width > 1 and (len(cells) == 1 or (cells[0].startswith("# ") and unlike_a_row))
 
 
 def _known_columns(table: Table) -> int:

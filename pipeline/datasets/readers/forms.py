@@ -124,7 +124,7 @@ def _without_repackagings(parts: list[Reading]) -> Iterable[Reading]:
     for part, entries in sorted(by_id, key=lambda pair: (-len(pair[1]), not _has_labels(pair[0]))):
         shared = entries.keys() & taken.keys()
         if len(shared) <= len(entries) / 2:
-            taken = entries | taken
+            taken |= {id: entry for id, entry in entries.items() if id not in shared}
             yield part
             continue
         log.info("Passing over %s: other files there label the same videos.", part.place)
