@@ -68,7 +68,7 @@ def concepts_embed(
     fps: FpsOption = None,
     device: DeviceOption = None,
 ) -> None:
-    """Keep the concepts' embeddings in the store. Training does this by itself."""
+    """Embed the concepts now, and keep them in your cache. Other commands do this at first need."""
     embeddings = pipeline.embed_concepts(
         sources or ["default"], store=store, dataset=dataset, encoder=encoder, fps=fps, device=device
     )

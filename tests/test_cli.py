@@ -7,7 +7,8 @@ import sys
 
 import numpy as np
 import pytest
-from footage import write_numbered
+from footage import numbered_frame, write_numbered
+from PIL import Image
 
 from ovpipe.cli.app import ORDER
 
@@ -138,3 +139,43 @@ def test_a_name_that_only_starts_with_a_tilde_is_a_name(ovpipe):
     code, _, err = ovpipe("status", "--store", "~nobody-here")
     assert code == 2
     assert "There is no store" in err
+
+
+def test_predictions_replace_only_earlier_ones(ovpipe, clips, tiny_clip):
+    (labels := clips / "l.csv").write_text(text := "video,label,start,end,split\n[bold]a,wave,0,1,test\n")
+    ovpipe("features", labels, "--encoder", tiny_clip)
+    codes = [
+        ovpipe("eval", "csp", "--untrained", "--predictions", to)[0] for to in ("a.json", "a.json", labels)
+    ]
+    assert codes == [0, 0, 2]
+    assert labels.read_text() == text
+
+
+def test_counting_refuses_a_mistyped_store(ovpipe, clips):
+    code, _, err = ovpipe("count", clips, "--store", "stroe")
+    assert code == 2
+    assert "There is no store stroe" in err
+
+
+def test_a_video_that_two_sources_name_is_searched_once(ovpipe, clips, tiny_clip, tmp_path):
+    (clips / "l.csv").write_text("video,label\n[bold]a,wave\n")
+    options = "-q", "wave", "--encoder", tiny_clip, "--threshold", 0, "--out"
+    ovpipe("detect", clips, *options, "once.csv")
+    ovpipe("detect", clips, clips / "l.csv", *options, "twice.csv")
+    assert (tmp_path / "once.csv").read_text() == (tmp_path / "twice.csv").read_text()
+
+
+def test_damage_is_named_once(ovpipe, tmp_path, tiny_clip):
+    (tmp_path / "frames").mkdir()
+    for number in {*range(12)} - {5, 6}:
+        Image.fromarray(numbered_frame(number)).save(tmp_path / f"frames/{number}.png")
+    source = "frames", "--frame-rate", 4
+    assert ovpipe("count", *source)[2].count("is damaged") == 1
+    ovpipe("features", *source, "--encoder", tiny_clip)
+    assert ovpipe("detect", *source, "-q", "wave", "--encoder", tiny_clip)[2].count("is damaged") == 1
+
+
+def test_a_dataset_whose_name_has_a_slash_stays_in_the_store(ovpipe, clips, tiny_clip):
+    (clips / "set.toml").write_text('name = "gym/day 1"')
+    ovpipe("features", clips / "set.toml", "--encoder", tiny_clip)
+    assert ovpipe("status")[1].startswith("gym-day 1: ")

@@ -8,7 +8,6 @@ from typing import Literal
 
 from ovpipe.errors import InputError
 from ovpipe.paths import user_path
-from ovpipe.pipeline.commands.count import log_failures
 from ovpipe.pipeline.counting import rhythm
 from ovpipe.pipeline.datasets import as_number, gather_videos, parse_json, read_text
 from ovpipe.pipeline.extraction import Extractor, Failure
@@ -81,10 +80,10 @@ def filter_clips(
     scores, failures = {}, []
     for video, rows in Extractor(rhythm.ENCODER, fps=rhythm.FPS, device=device).each(gather_videos(sources)):
         if isinstance(rows, Failure):
+            rows.warn()
             failures.append(rows)
         elif (score := rhythm.repetition_score(rows.features)) >= threshold:
             scores[video.id] = score
-    log_failures(failures)
     return ClipCandidates(dict(sorted(scores.items())), failures)
 
 

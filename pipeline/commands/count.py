@@ -1,7 +1,6 @@
 """`ovpipe count`."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ovpipe.pipeline.counting.counter import Counter, check_texts
@@ -10,11 +9,9 @@ from ovpipe.pipeline.datasets import Video, gather_videos
 from ovpipe.pipeline.extraction import Failure
 from ovpipe.pipeline.reports.findings import Finding
 from ovpipe.pipeline.reports.outputs import Outputs
-from ovpipe.pipeline.storage.rows import describe_damage
+from ovpipe.pipeline.storage import DEFAULT_STORE
 
 UNNAMED = "repetitions"
-
-logger = logging.getLogger(__name__)
 
 
 def count_repetitions(
@@ -22,7 +19,7 @@ def count_repetitions(
     *,
     text: Sequence[str] | str | None = None,
     checkpoint: Path | str | None = None,
-    store: Path | str | None = None,
+    store: Path | str | None = DEFAULT_STORE,
     frame_rate: float | None = None,
     out: str | Path | None = None,
     clips: str | Path | None = None,
@@ -36,12 +33,10 @@ def count_repetitions(
     found, failures = {}, []
     for video, result in Counter(checkpoint, store=store, device=device).each(videos, texts):
         if isinstance(result, Failure):
+            result.warn()
             failures.append(result)
-            continue
-        found[video.id] = result
-        if result.damaged:
-            logger.warning("%s %s", video.id, describe_damage(result.damaged))
-    log_failures(failures)
+        else:
+            found[video.id] = result
     counted = [video for video in videos if video.id in found]
     failures += outputs.write(finding for video in counted for finding in _findings(video, found[video.id]))
     counts = Counts({video.id: found[video.id] for video in counted}, failures)
@@ -50,11 +45,6 @@ def count_repetitions(
 
         write_counts(outputs.report, videos, counts, trained=checkpoint is not None, text=", ".join(texts))
     return counts
-
-
-def log_failures(failures: Iterable[Failure]) -> None:
-    for failure in failures:
-        logger.warning("%s failed. %s", failure.video.path or failure.video.id, failure.cause)
 
 
 def _findings(video: Video, count: Count) -> Iterator[Finding]:

@@ -1,6 +1,5 @@
 """`ovpipe detect`: from video files and queries to segments."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +15,6 @@ from ovpipe.pipeline.scoring.segments import Detection, predictions_to_json
 from ovpipe.pipeline.scoring.truth import with_truth
 from ovpipe.pipeline.storage import DEFAULT_STORE
 from ovpipe.pipeline.text.bank import read_concepts
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,7 @@ def detect_actions(
     videos = gather_videos(sources, frame_rate=frame_rate)
     if truth is not None:
         videos = with_truth(videos, user_path(truth))
-    outputs = Outputs(videos, out=out, clips=clips, report=report, spare=[truth, *like])
+    outputs = Outputs(videos, out=out, clips=clips, report=report, in_use=[truth, *like])
     detector = Detector(
         encoder, checkpoint=checkpoint, fps=fps, concepts=concepts, store=store, device=device
     )
@@ -82,7 +79,7 @@ def detect_actions(
     failures = []
     for video, result in detector.each(videos, search, threshold):
         if isinstance(result, Failure):
-            logger.warning("%s failed: %s", video.id, result.cause)
+            result.warn()
             failures.append(result)
             continue
         results[video] = result.detections

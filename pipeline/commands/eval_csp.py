@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import comparable
 from ovpipe.pipeline.detection.evaluation import choose_videos, describe_trial, try_out
 from ovpipe.pipeline.detection.explanations import sample_steps
 from ovpipe.pipeline.detection.finder import Finder, load_detector
 from ovpipe.pipeline.detection.footage import StoredFootage, has_text_tower, open_like
-from ovpipe.pipeline.reports.destination import check_destination
+from ovpipe.pipeline.reports.destination import check_destination, check_predictions
 from ovpipe.pipeline.reports.findings import safe_name
 from ovpipe.pipeline.scoring.class_splits import classes_of, holds_any
 from ovpipe.pipeline.scoring.segments import predictions_to_json
@@ -53,8 +52,9 @@ def evaluate_csp(
     """
     if untrained and checkpoint is not None:
         raise InputError("Give --checkpoint or --untrained, not both.")
+    predictions = check_predictions(predictions) if predictions else None
     if report is not None:
-        report = check_destination(report, spare=[predictions])
+        report = check_destination(report, in_use=[predictions])
     saved = None if untrained else find_checkpoint("csp", checkpoint)
     detector = load_detector(saved, device) if saved else None
     stored = _open_for(detector, store, dataset, encoder, fps)
@@ -84,7 +84,7 @@ def evaluate_csp(
             scores = replace(scores, untrained=plain.scores.holding_videos)
         _save(scores, saved.path.with_name(f"scores-{safe_name(labelled.name)}-{safe_name(split)}.json"))
     if predictions:
-        write_atomically(user_path(predictions), json.dumps(predictions_to_json(trial.results)).encode())
+        write_atomically(predictions, json.dumps(predictions_to_json(trial.results)).encode())
     if report is not None:
         from ovpipe.pipeline.reports.csp_scores import write_detection_scores
 

@@ -101,7 +101,7 @@ def extract_features(
     for plans in planned:
         check_labels(plans[0])
         if format == "webdataset":
-            outcome.exports += [_export(root, plan) for plan in plans]
+            outcome.exports += [_export(root, plan, machine) for plan in plans]
     return outcome
 
 
@@ -164,8 +164,13 @@ def _extract(root: Path, work: list[Work], targets: dict[FeatureSet, Target], ma
     return run_on_cluster(work, specs, machine, run.meter)
 
 
-def _export(root: Path, plan: Plan) -> str:
+def _export(root: Path, plan: Plan, machine: Machine) -> str:
     from ovpipe.pipeline.commands.export import export_features
 
     dataset, name = plan.folder.dataset, plan.folder.feature_set.name
-    return export_features(format="webdataset", store=root, dataset=dataset, feature_set=name).folder
+    device = (
+        machine.devices[0] if machine.device and not machine.scheduler else None
+    )  # For the labels' texts.
+    return export_features(
+        format="webdataset", store=root, dataset=dataset, feature_set=name, device=device
+    ).folder

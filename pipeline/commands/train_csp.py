@@ -1,5 +1,6 @@
 """`ovpipe train csp`: fit the detector to the seen classes of a stored dataset."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,8 @@ from ovpipe.pipeline.training.recipes import load_recipe
 
 if TYPE_CHECKING:
     from ovpipe.pipeline.training.loop import Run
+
+logger = logging.getLogger(__name__)
 
 
 def train_csp(
@@ -48,6 +51,8 @@ def train_csp(
         seen = 75 if splits else usual
     if seen < 100:
         require_open_vocabulary(made_by)
+    elif class_split:
+        logger.warning("--class-split changes nothing, as every class is trained on. Add --seen 75.")
     split = choose_split(classes_of(labelled), seen, class_split, user_path(splits) if splits else None)
     training, validation = set_aside(
         videos_of_split(labelled.videos, "train"), labelled.videos, stored, split.seen

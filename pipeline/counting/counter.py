@@ -14,6 +14,7 @@ from ovpipe.pipeline.counting import rhythm
 from ovpipe.pipeline.counting.records import Count
 from ovpipe.pipeline.datasets import Video, comparable, distinct
 from ovpipe.pipeline.extraction import Extractor, Failure, VideoLike, as_video, extract_together
+from ovpipe.pipeline.storage.layout import check_optional_store
 from ovpipe.pipeline.storage.rows import Rows
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Counter:
         cache: bool = True,
         device: str | None = None,
     ) -> None:
+        check_optional_store(store)
         self._options: dict[str, Any] = {"store": store, "cache": cache, "device": device}
         self._trained: TrainedCounter | None = None
         if checkpoint is None:

@@ -116,7 +116,11 @@ def gather_videos(
 ) -> list[Video]:
     """The videos of several sources as one list. Those that would share an id go by their paths."""
     datasets = load_datasets([sources] if isinstance(sources, str | Path) else sources, frame_rate=frame_rate)
-    videos = [video for dataset in datasets for video in dataset.videos]
+    once: dict[object, Video] = {}  # A folder and its CSV name the same videos. The labelled record stays.
+    for video in (video for dataset in datasets for video in dataset.videos):
+        if (place := (video.id, video.path, video.window)) not in once or video.is_labelled:
+            once[place] = video
+    videos = once.values()
     uses = Counter(video.id for video in videos)
     return [video if uses[video.id] == 1 else replace(video, id=video.path or video.id) for video in videos]
 

@@ -89,7 +89,7 @@ def extract_together(
             if question.lacking:
                 unanswered.append(question)
             else:
-                yield question.video, question.answer()
+                yield question.announce()
     if unanswered:
         yield from encode_and_answer(unanswered, extractors[0]._engine)
 

@@ -1,6 +1,7 @@
 """What a run is asked to do, and on what."""
 
 import importlib.util
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
@@ -14,6 +15,8 @@ from ovpipe.pipeline.storage import FeatureSet
 MAX_WORKERS = 64
 
 DecoderChoice = Literal["auto", "pyav", "decord"]
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +97,9 @@ class Failure:
 
     video: Video
     cause: str
+
+    def warn(self) -> None:
+        logger.warning("%s failed. %s", self.video.path or self.video.id, self.cause)
 
     def as_error(self) -> InputError:
         """For a call on one video, which has no list of failures to put it in."""

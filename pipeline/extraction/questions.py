@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from ovpipe.pipeline.datasets.records import Video
 from ovpipe.pipeline.extraction.jobs import Failure, Job, Target
 from ovpipe.pipeline.extraction.patchwork import Patchwork, RowRange
-from ovpipe.pipeline.extraction.remembering import Excerpt, Keeper, Memory, Recalled
+from ovpipe.pipeline.extraction.remembering import CacheWriter, Excerpt, Memory, Recalled
 from ovpipe.pipeline.storage.rows import Rows, describe_damage, join_stretches
 
 if TYPE_CHECKING:
@@ -37,13 +37,18 @@ class Question:
         if self.cause:
             return Failure(self.video, self.cause)
         each = [one.known.cut(rows, one.memory.target.feature_set.fps) for one, rows in self._sources]
-        if self.video.window is None:
-            if damaged := join_stretches(stretch for rows in each for stretch in rows.damaged):
-                logger.warning("%s %s", self.video.id, describe_damage(damaged))
-        elif not all(len(rows.times) for rows in each):
+        if self.video.window and not all(len(rows.times) for rows in each):
             start = self.video.window[0]
             return Failure(self.video, f"no video: the file ends before the window starts at {start:g} s")
         return tuple(each)
+
+    def announce(self) -> tuple[Video, Answer]:
+        """The video and its answer, with a warning of any damage in it."""
+        answer = self.answer()
+        stretches = () if isinstance(answer, Failure) else (one for rows in answer for one in rows.damaged)
+        if damaged := join_stretches(stretches):
+            logger.warning("%s %s", self.video.id, describe_damage(damaged))
+        return self.video, answer
 
 
 def ask(memories: Sequence[Memory], path: str, videos: Sequence[Video]) -> Iterator[Question]:
@@ -56,8 +61,8 @@ def ask(memories: Sequence[Memory], path: str, videos: Sequence[Video]) -> Itera
 
 
 @dataclass
-class _Repair:
-    """The encoding of the rows that an excerpt lacks."""
+class _Shortfall:
+    """The rows that an excerpt lacks, and the questions that wait for them."""
 
     recalled: Recalled
     questions: list[Question]
@@ -69,43 +74,44 @@ class _Repair:
         video = replace(self.questions[0].video, window=excerpt.window)
         return recalled.memory.target, Job(video, excerpt.path, gaps)
 
-    def finish(self, keeper: Keeper, cause: str | None = None) -> Iterator[tuple[Video, Answer]]:
+    def finish(self, cache: CacheWriter, cause: str | None = None) -> Iterator[tuple[Video, Answer]]:
         """Give the answers that waited for nothing else."""
         recalled = self.recalled
         if cause is None:
             recalled.known = Patchwork.join([recalled.known, *self.parts])
             self.parts.clear()
-            keeper.keep(recalled)
+            cache.keep(recalled)
         for question in self.questions:
             del question.lacking[recalled]
             question.cause = question.cause or cause
             if not question.lacking:
-                yield question.video, question.answer()
+                yield question.announce()
 
 
 def encode_and_answer(questions: list[Question], engine: Engine) -> Iterator[tuple[Video, Answer]]:
     """It empties `questions`, so that a video's rows are freed once the caller has done with them."""
     from ovpipe.pipeline.decoding.events import Broken
 
-    repairs = _plan_repairs(questions)
+    shortfalls = _find_shortfalls(questions)
     questions.clear()
-    with engine.start([repair.job() for repair in repairs.values()]) as run, closing(Keeper()) as keeper:
+    jobs = [shortfall.job() for shortfall in shortfalls.values()]
+    with engine.start(jobs) as run, closing(CacheWriter()) as cache:
         for result in run.results():
-            if result is None or result.key not in repairs:  # Rows can still come of a job that has failed.
+            # Rows can still come of a job that has failed.
+            if result is None or result.key not in shortfalls:
                 continue
             if isinstance(result, Broken):
-                yield from repairs.pop(result.key).finish(keeper, result.cause)
+                yield from shortfalls.pop(result.key).finish(cache, result.cause)
                 continue
-            repairs[result.key].parts.append(
-                Patchwork.of(result.rows, first_row=result.first_row, last=result.last)
-            )
+            part = Patchwork.of(result.rows, first_row=result.first_row, last=result.last)
+            shortfalls[result.key].parts.append(part)
             if result.finished:
-                yield from repairs.pop(result.key).finish(keeper)
+                yield from shortfalls.pop(result.key).finish(cache)
 
 
-def _plan_repairs(questions: Sequence[Question]) -> dict[int, _Repair]:
+def _find_shortfalls(questions: Sequence[Question]) -> dict[int, _Shortfall]:
     waiting: dict[Recalled, list[Question]] = defaultdict(list)
     for question in questions:
         for recalled in question.lacking:
             waiting[recalled].append(question)
-    return {key: _Repair(*each) for key, each in enumerate(waiting.items())}
+    return {key: _Shortfall(*each) for key, each in enumerate(waiting.items())}

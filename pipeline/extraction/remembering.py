@@ -107,7 +107,7 @@ class Memory:
         return self.target.feature_set.name, content, numbers
 
 
-class Keeper:
+class CacheWriter:
     """Caches rows in the background, since reading a file to name it would hold up the encoder."""
 
     def __init__(self) -> None:

@@ -27,7 +27,7 @@ class Tally:
     damaged: dict[Video, Stretches] = field(default_factory=dict)
 
     def add_failure(self, failure: Failure) -> None:
-        logger.warning("%s failed. %s", failure.video.path, failure.cause)
+        failure.warn()
         self.failures.append(failure)
 
     def add_damage(self, video: Video, damaged: Stretches) -> None:

@@ -10,22 +10,31 @@ from ovpipe.paths import user_path
 
 PAGE_SUFFIXES = (".html", ".htm")
 PAGE_SIGNATURE = " · ovpipe</title>"
+PREDICTIONS_OPENING = '{"results": {'
 MOST_CHARACTERS_READ = 50_000_000
 
 
-def check_destination(report: str | Path, *, spare: Iterable[str | Path | None] = ()) -> Path:
-    """The path for a page, with its folder made. `spare` are the files that the command uses."""
+def check_destination(report: str | Path, *, in_use: Iterable[str | Path | None] = ()) -> Path:
+    """The path for a page, with its folder made. `in_use` are the command's other files."""
     path = user_path(report)
     if path.suffix.lower() not in PAGE_SUFFIXES:
         raise InputError(f"--report writes a web page, so give it a name that ends in .html, not {report}.")
-    check_unused(path, "--report", spare)
+    check_unused(path, "--report", in_use)
     check_replaceable(path, "--report", lambda text: PAGE_SIGNATURE in text)
     check_folder(path.parent, "--report")
     return path
 
 
-def check_unused(path: Path, option: str, used: Iterable[str | Path | None]) -> None:
-    if os.path.realpath(path) in (os.path.realpath(other) for other in used if other):
+def check_predictions(predictions: str | Path) -> Path:
+    """The path for detections in JSON, with its folder made."""
+    path = user_path(predictions)
+    check_replaceable(path, "--predictions", lambda text: text.startswith(PREDICTIONS_OPENING))
+    check_folder(path.parent, "--predictions")
+    return path
+
+
+def check_unused(path: Path, option: str, in_use: Iterable[str | Path | None]) -> None:
+    if os.path.realpath(path) in (os.path.realpath(other) for other in in_use if other):
         raise InputError(f"{option} would overwrite {path}, which this command uses. Choose another name.")
 
 

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 class Outputs:
     """Make it before the slow work: it refuses a place that is unusable or holds something of the user's.
 
-    `spare` are other files that the command uses. `counts` adds a column to the table.
+    `in_use` are the command's other files. `counts` adds a column to the table.
     """
 
     def __init__(
@@ -36,15 +36,15 @@ class Outputs:
         out: str | Path | None = None,
         clips: str | Path | None = None,
         report: str | Path | None = None,
-        spare: Sequence[str | Path | None] = (),
+        in_use: Sequence[str | Path | None] = (),
         counts: bool = False,
     ) -> None:
         self._out, self._clips = (None if place is None else user_path(place) for place in (out, clips))
         self._counts = counts
         self._subtitle_files: dict[str, Path] = {}
         if self._out is not None:
-            self._check_out(self._out, videos, spare)
-        self.report = None if report is None else check_destination(report, spare=spare)
+            self._check_out(self._out, videos, in_use)
+        self.report = None if report is None else check_destination(report, in_use=in_use)
         if self._clips is not None:
             check_unused(self._clips, "--clips", [self._out, self.report])
             check_folder(self._clips, "--clips")
@@ -66,11 +66,11 @@ class Outputs:
 
         return cut_clips(moments, self._clips)
 
-    def _check_out(self, out: Path, videos: Sequence[Video], spare: Iterable[str | Path | None]) -> None:
+    def _check_out(self, out: Path, videos: Sequence[Video], in_use: Iterable[str | Path | None]) -> None:
         if out.suffix.lower() not in (".csv", *subtitles.SUFFIXES):
             advice = " For JSON, redirect what --json prints." * (out.suffix.lower() == ".json")
             raise InputError(f"--out takes a name that ends in .csv, .srt or .vtt, not {out}.{advice}")
-        check_unused(out, "--out", spare)
+        check_unused(out, "--out", in_use)
         if out.suffix.lower() == ".csv":
             check_replaceable(out, "--out", is_table_of_findings)
         else:

@@ -13,6 +13,7 @@ from ovpipe.pipeline.storage.feature_set import FeatureSet
 from ovpipe.pipeline.storage.files import (
     exclusively,
     files_under,
+    locate,
     read_json,
     spare_of,
     write_atomically,
@@ -90,6 +91,12 @@ def read_format(root: Path) -> int:
         raise InputError(f"There is no store in {root}. Make one with `ovpipe features`, or give --store.")
     with reporting_damage(root / MARKER):
         return check_format(root, read_json(root / MARKER)["format"])
+
+
+def check_optional_store(store: Path | str | None) -> None:
+    """With a mistyped name, everything would be encoded again. Only the default store need not exist."""
+    if store is not None and str(store) != str(DEFAULT_STORE) and not locate(store).exists():
+        raise InputError(f"There is no store {store}. Give one that `ovpipe features` made, or none.")
 
 
 def open_for_writing(root: Path) -> None:

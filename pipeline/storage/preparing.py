@@ -78,7 +78,7 @@ def _choose_name(root: Path, dataset: Dataset, files: Sequence[Origin]) -> str:
             stored = read_dataset(folder.path.parent)
             if _same_ids(stored, dataset) and _same_labels(stored, dataset) and _same_files(folder, files):
                 return folder.dataset  # It has moved.
-    base = dataset.name.lstrip(".") or "videos"
+    base = dataset.name.replace("/", "-").lstrip(".") or "videos"
     names = (base if number == 1 else f"{base}-{number}" for number in count(1))
     taken = {name.casefold() for name in headers}
     return next(name for name in names if name.casefold() not in taken)
