@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
 from ovpipe.models.counter.network import TEXT_WIDTH
 from ovpipe.models.encoders.loading import load_transformers_model
 from ovpipe.models.encoders.source import Source
-from ovpipe.paths import user_path
 
 BERT = "google-bert/bert-base-uncased"
 WEIGHTS_FILE = "model.safetensors"

@@ -4,11 +4,11 @@ import importlib
 import pkgutil
 from dataclasses import replace
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
 from ovpipe.models.encoders import families
 from ovpipe.models.encoders.source import Source
 from ovpipe.models.encoders.spec import FP8_SUFFIX, VIEWS, WHOLE_SUFFIX, EncoderSpec
-from ovpipe.paths import user_path
 
 
 def find_encoder(name: str, *, grid: int | None = None) -> EncoderSpec:

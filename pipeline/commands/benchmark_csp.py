@@ -4,8 +4,8 @@ import logging
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from ovpipe.arguments import as_list, user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.commands.train_csp import require_open_vocabulary
 from ovpipe.pipeline.detection.evaluation import choose_videos, describe_trial, try_out
 from ovpipe.pipeline.detection.finder import Finder, load_detector
@@ -63,8 +63,8 @@ def benchmark_csp(
 
     evaluations = []
     for number, split in enumerate(class_splits):
-        scored = choose_videos(labelled, "train" if validate else "test", exclude)
-        training = [] if untrained else choose_videos(labelled, "train", exclude)
+        scored = choose_videos(labelled, "train" if validate else "test", as_list(exclude))
+        training = [] if untrained else choose_videos(labelled, "train", as_list(exclude))
         if validate:
             split = hold_out(split, number)
             scored = [video for video in scored if holds_any(video, split.unseen)]

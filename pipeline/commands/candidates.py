@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.counting import rhythm
 from ovpipe.pipeline.datasets import as_number, gather_videos, parse_json, read_text
 from ovpipe.pipeline.extraction import Extractor, Failure

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from ovpipe.paths import user_path
+from ovpipe.arguments import user_path
 from ovpipe.pipeline.commands.count import count_repetitions
 from ovpipe.pipeline.commands.detect import detect_actions
 from ovpipe.pipeline.commands.eval_counter import evaluate_counter

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ovpipe.arguments import as_list, user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import Video, gather_videos
 from ovpipe.pipeline.detection.detector import Detector
 from ovpipe.pipeline.extraction import Failure
@@ -64,7 +64,7 @@ def detect_actions(
     videos = gather_videos(sources, frame_rate=frame_rate)
     if truth is not None:
         videos = with_truth(videos, user_path(truth))
-    outputs = Outputs(videos, out=out, clips=clips, report=report, in_use=[truth, *like])
+    outputs = Outputs(videos, out=out, clips=clips, report=report, in_use=[truth, *as_list(like)])
     detector = Detector(
         encoder, checkpoint=checkpoint, fps=fps, concepts=concepts, store=store, device=device
     )

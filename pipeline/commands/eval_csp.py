@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ovpipe.arguments import as_list
 from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets import comparable
 from ovpipe.pipeline.detection.evaluation import choose_videos, describe_trial, try_out
@@ -64,7 +65,7 @@ def evaluate_csp(
     classes = _classes_to_score(classes_of(labelled), detector)
     if closed and not (detector and "class-blind" in map(detector.route, classes)):
         logger.warning("--closed changes nothing here, as no class-blind network is scored.")
-    chosen = choose_videos(labelled, split, exclude)
+    chosen = choose_videos(labelled, split, as_list(exclude))
     videos = [video for video in chosen if video.id in stored or not present]
     if saved and (leaked := {video.id for video in videos} & set(saved.header.data["videos"])):
         logger.warning(

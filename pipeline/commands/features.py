@@ -7,9 +7,9 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Literal
 
+from ovpipe.arguments import as_list, user_path
 from ovpipe.errors import InputError
 from ovpipe.models.encoders import find_encoder
-from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import Dataset, Video, load_datasets
 from ovpipe.pipeline.datasets.records import TimeUnit
 from ovpipe.pipeline.extraction.checking import check_labels
@@ -70,7 +70,7 @@ def extract_features(
     )
     root, outcome = locate(store), Extraction()
     datasets = load_datasets(
-        [sources] if isinstance(sources, str | Path) else sources,
+        as_list(sources),
         videos=user_path(videos) if videos else None,
         annotations=user_path(annotations) if annotations else None,
         frame_rate=frame_rate,
@@ -111,7 +111,7 @@ def _choose_targets(
     fps: Sequence[float] | float | None,
     grid: int | None,
 ) -> dict[FeatureSet, Target]:
-    names = [encoder] if isinstance(encoder, str) else list(encoder or [dataset.encoder])
+    names = as_list(encoder or dataset.encoder)
     rates: list[float | None] = list(fps) if isinstance(fps, Sequence) else [fps]
     if len(rates) not in (1, len(names)):
         raise InputError(

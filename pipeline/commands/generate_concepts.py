@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import comparable
 from ovpipe.pipeline.storage.files import write_atomically
 from ovpipe.pipeline.text.bank import MAX_CONCEPTS

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import Dataset, TimeUnit, Video, find_frame_rates, load_dataset
 from ovpipe.pipeline.extraction import Failure
 from ovpipe.pipeline.storage import DEFAULT_STORE

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ovpipe.paths import user_path
+from ovpipe.arguments import as_list, user_path
 from ovpipe.pipeline.datasets import TimeUnit, load_truth
 from ovpipe.pipeline.scoring.alignment import align
 from ovpipe.pipeline.scoring.precision import Precision, mean_average_precision
@@ -30,5 +30,5 @@ def score_detections(
     dataset = load_truth(user_path(truth), videos=folder, frame_rate=frame_rate, time_unit=time_unit)
     require_segments(dataset, Path(truth))
     names = None if classes is None else read_names(classes)
-    found, actual = align(found, dataset.videos, split=split, classes=names, exclude=exclude)
+    found, actual = align(found, dataset.videos, split=split, classes=names, exclude=as_list(exclude))
     return mean_average_precision(found, actual, dataset.protocol.tiou if tiou is None else tiou)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from ovpipe.arguments import as_list
 from ovpipe.errors import InputError
 from ovpipe.pipeline.reports.findings import Finding
 from ovpipe.pipeline.reports.outputs import Outputs
@@ -31,8 +32,7 @@ def search_store(
     device: str | None = None,
 ) -> Moments:
     """Search every dataset that has CLIP features. `like` takes images, videos or VIDEO@START-END."""
-    likes = [like] if isinstance(like, str | Path) else like
-    query = Query((text or "").strip(), [str(each) for each in likes])
+    query = Query((text or "").strip(), [str(each) for each in as_list(like)])
     if not 1 <= top <= MAX_TOP:
         raise InputError(f"--top can be 1 to {MAX_TOP:,}, not {top}.")
     searchable = SearchableStore(store, dataset=dataset, encoder=encoder, fps=fps)

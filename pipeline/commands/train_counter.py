@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
 from ovpipe.models.devices import choose_device
-from ovpipe.paths import user_path
 from ovpipe.pipeline.commands.features import extract_features
 from ovpipe.pipeline.counting import rhythm
 from ovpipe.pipeline.counting.clips import all_counted_clips

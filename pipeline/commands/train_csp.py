@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.detection.footage import has_text_tower, open_footage
 from ovpipe.pipeline.detection.recipe import CspRecipe
 from ovpipe.pipeline.detection.validation import report_validation, set_aside

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ovpipe.arguments import as_list
 from ovpipe.errors import InputError
 from ovpipe.pipeline.counting import rhythm
 from ovpipe.pipeline.counting.records import Count
@@ -95,7 +96,7 @@ class Counter:
 
 def check_texts(texts: Sequence[str]) -> tuple[str, ...]:
     """A text that is given twice would compete with itself, so only its first spelling stays."""
-    texts = [texts] if isinstance(texts, str) else texts
+    texts = as_list(texts)
     if not all(map(comparable, texts)):
         raise InputError("--text is empty. Name an action, or leave it out to count whatever repeats.")
     if len(texts) > MAX_TEXTS:

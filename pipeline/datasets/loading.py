@@ -10,8 +10,8 @@ from typing import get_args
 
 import msgspec
 
+from ovpipe.arguments import as_list, user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets.folders import ANNOTATION_SUFFIXES, is_frame_folder, suffix_of
 from ovpipe.pipeline.datasets.from_manifest import load_folder, load_labelled
 from ovpipe.pipeline.datasets.manifest import (
@@ -115,7 +115,7 @@ def gather_videos(
     sources: Sequence[str | Path] | str | Path, *, frame_rate: float | None = None
 ) -> list[Video]:
     """The videos of several sources as one list. Those that would share an id go by their paths."""
-    datasets = load_datasets([sources] if isinstance(sources, str | Path) else sources, frame_rate=frame_rate)
+    datasets = load_datasets(as_list(sources), frame_rate=frame_rate)
     once: dict[object, Video] = {}  # A folder and its CSV name the same videos. The labelled record stays.
     for video in (video for dataset in datasets for video in dataset.videos):
         if (place := (video.id, video.path, video.window)) not in once or video.is_labelled:

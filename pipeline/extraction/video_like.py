@@ -11,8 +11,8 @@ from typing import IO, BinaryIO, cast
 
 import numpy as np
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets.records import Video
 
 VideoLike = Video | str | os.PathLike[str] | bytes | BinaryIO | np.ndarray

@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 
 PAGE_SUFFIXES = (".html", ".htm")
 PAGE_SIGNATURE = " · ovpipe</title>"

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.storage.exported import Export
 from ovpipe.pipeline.storage.files import locate
 from ovpipe.pipeline.storage.layout import FeatureFolder, list_feature_folders

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 
 PARTIAL_SUFFIX = ".partial"
 SPARE_SUFFIX = ".spare"

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
+from ovpipe.arguments import as_list, user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets import distinct, read_annotations, read_table, read_text
 
 BUILT_IN = {file.stem: file for file in (Path(__file__).parents[2] / "manifests" / "concepts").glob("*.txt")}
@@ -14,7 +14,7 @@ MAX_CONCEPTS = 100_000
 
 def read_concepts(sources: Sequence[str] = ("default",)) -> list[str]:
     """The distinct concepts of all the sources."""
-    concepts = distinct(name for source in sources for name in read_names(source))
+    concepts = distinct(name for source in as_list(sources) for name in read_names(source))
     if not concepts:
         raise InputError("Name at least one list of concepts.")
     if len(concepts) > MAX_CONCEPTS:

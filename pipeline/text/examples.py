@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.datasets.records import Video
 from ovpipe.pipeline.extraction import Extractor, Failure
 from ovpipe.pipeline.vectors import unit

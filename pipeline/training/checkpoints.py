@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from safetensors import SafetensorError, safe_open
 
+from ovpipe.arguments import as_list, user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 from ovpipe.pipeline.storage.files import write_atomically
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class Checkpoint:
 
 def run_folder(model: str, dataset: str, recipe: str, changes: Sequence[str] = (), *details: str) -> Path:
     """runs/MODEL-DATASET-RECIPE. Changed settings add a digest, so that a variant gets its own folder."""
-    variant = [digest(list(changes))[:6]] if changes else []
+    variant = [digest(as_list(changes))[:6]] if changes else []
     return DEFAULT_RUNS / "-".join([model, dataset, Path(recipe).stem, *variant, *details])
 
 

@@ -13,8 +13,8 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
+from ovpipe.arguments import as_list, user_path
 from ovpipe.errors import InputError
-from ovpipe.paths import user_path
 
 RECIPES = Path(__file__).parents[2] / "manifests" / "recipes"
 
@@ -50,7 +50,7 @@ def require_positive(settings: object, *names: str) -> None:
 def load_recipe(kind: type[Recipe], model: str, name: str, changes: Sequence[str] = ()) -> Recipe:
     """Read a built-in recipe of `model`, or a TOML file, then apply changes such as `schedule.steps=10`."""
     table = _read_table(model, name)
-    for change in changes:
+    for change in as_list(changes):
         table = _merge(table, _parse_change(change))
     return build_recipe(kind, table)
 

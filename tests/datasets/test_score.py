@@ -90,3 +90,9 @@ def test_truth_in_frames_needs_a_rate(ovpipe, make, data):
     assert "--videos" in ovpipe(*command)[2]
     for option in (("--videos", data / "reported"), ("--frame-rate", 30)):
         assert json.loads(ovpipe(*command, *option)[1])["average"] == 1
+
+
+def test_one_video_to_exclude_needs_no_list(make):
+    rows = "video,label,start,end,score\n1,x,0,1,1\n2,x,0,1,1\n"
+    truth = make("labels.csv", rows + "12,x,0,1,1\n")
+    assert score_detections(make("found.csv", rows), truth=truth, exclude="12").average == 1
