@@ -82,8 +82,9 @@ def extract_features(
     for dataset in datasets:
         chosen = _choose_targets(dataset, encoder, fps, grid)
         plans = [make_plan(root, dataset, feature_set) for feature_set in chosen]
-        for plan in plans if decoder == "auto" else ():  # Whoever names a decoder wants that one's rows.
-            take_from_cache(plan, chosen[plan.folder.feature_set])
+        if decoder == "auto":  # Whoever names a decoder wants that one's rows.
+            for plan in plans:
+                take_from_cache(plan, chosen[plan.folder.feature_set])
         _take_stock(plans, outcome)
         targets |= chosen
         planned.append(plans)
@@ -119,7 +120,8 @@ def _choose_targets(
         )
     specs = [find_encoder(name) for name in names]
     if grid is not None:  # It is for the encoders that keep a grid. If none does, the first refuses it.
-        for place in [place for place, spec in enumerate(specs) if len(spec.row_shape) > 1] or [0]:
+        with_grid = [place for place, spec in enumerate(specs) if len(spec.row_shape) > 1]
+        for place in with_grid or [0]:
             specs[place] = find_encoder(names[place], grid=grid)
     targets = (
         # A dataset's rate goes with its own encoder: 15 rows a second would be ruinous for ViViT.

@@ -60,11 +60,8 @@ def import_features(
         )
     if (export := Export.find(place)) and export.kind == "npy":
         made_by = export.feature_set
-        if (
-            encoder not in (None, made_by.encoder)
-            or fps not in (None, made_by.fps)
-            or any((offset, stride, key, time_axis))
-        ):
+        contradicted = encoder not in (None, made_by.encoder) or fps not in (None, made_by.fps)
+        if contradicted or any((offset, stride, key, time_axis)):
             raise InputError(
                 f"{place} was exported with {made_by}. Leave out the options that describe features."
             )

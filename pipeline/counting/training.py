@@ -13,13 +13,13 @@ import torch
 from ovpipe.errors import InputError
 from ovpipe.models.counter.losses import counter_losses
 from ovpipe.models.counter.network import OVRCounter
+from ovpipe.models.imports import usable_cores
 from ovpipe.pipeline.counting.batches import Batches
 from ovpipe.pipeline.counting.clips import Clip, counted_clips
 from ovpipe.pipeline.counting.density import cycles_of
 from ovpipe.pipeline.counting.descriptions import embed_descriptions
 from ovpipe.pipeline.counting.recipe import CounterRecipe
 from ovpipe.pipeline.datasets import warn_of_labels_past_end
-from ovpipe.pipeline.extraction.jobs import Machine
 from ovpipe.pipeline.storage import Store
 from ovpipe.pipeline.training.checkpoints import Header, digest
 from ovpipe.pipeline.training.loop import Run, fit
@@ -96,7 +96,7 @@ def fit_counter(
         folder=folder,
         device=device,
         restart=restart,
-        loaders=min(MOST_LOADERS, Machine().cores) if device.type == "cuda" else 1,
+        loaders=min(MOST_LOADERS, usable_cores()) if device.type == "cuda" else 1,
     )
 
 

@@ -8,13 +8,13 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from ovpipe.errors import InputError
-from ovpipe.pipeline.datasets.folders import Listing, size_of, without_video_suffix
+from ovpipe.pipeline.datasets.folders import Listing, file_size, without_video_suffix
 from ovpipe.pipeline.datasets.names import YOUTUBE_ID_LENGTH, folded, is_absolute, plain_id
 from ovpipe.pipeline.datasets.path_lookup import PathFinder
 from ovpipe.pipeline.datasets.readers.entry import Entry, merge_entries
 from ovpipe.pipeline.datasets.readers.kinetics import clip_name
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 SMALLER_COPIES = "_540ss/"  # Ego4D's downscaled videos and clips, which decode faster.
 
@@ -39,7 +39,7 @@ def find_files(
                 by_path.find_upload(entry.file) if entry.uploaded else None
             )
     for problem, ids in by_id.problems.items():
-        log.warning("%d videos, such as %s, count as missing: %s.", len(ids), ids[0], problem)
+        logger.warning("%d videos, such as %s, count as missing: %s.", len(ids), ids[0], problem)
     sharing = defaultdict(list)
     for entry in entries:
         if entry.file and entry.path:
@@ -145,4 +145,4 @@ class _IdFinder:
 
 def _rank_of_copy(path: str) -> tuple[bool, bool]:
     """A failed download often lies, empty, beside the one that worked."""
-    return not size_of(path), SMALLER_COPIES not in path
+    return not file_size(path), SMALLER_COPIES not in path

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ovpipe.pipeline.datasets.numbered_frames import is_numbered_frame
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 VIDEO_SUFFIXES = frozenset({
     "264", "265", "3g2", "3gp", "asf", "avi", "dv", "f4v", "flv", "gif", "h264", "h265", "hevc", "ivf",
@@ -56,7 +56,7 @@ def list_folder(root: Path, *, recurse: bool = True, with_frames: bool = False) 
             visited.add(identity)
             subfolders = _list_one_level(folder, prefix, listing)
         except OSError as error:
-            log.warning("Skipping %s: %s.", folder, error.strerror)
+            logger.warning("Skipping %s: %s.", folder, error.strerror)
             continue
         for entry in sorted(subfolders, key=lambda entry: entry.name) if recurse else ():
             # Links wait until last, so that a folder reached in two ways goes by its real name.
@@ -106,7 +106,7 @@ def _identity(folder: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def size_of(path: str) -> int | None:
+def file_size(path: str) -> int | None:
     """None for anything but a regular file."""
     try:
         status = Path(path).stat()

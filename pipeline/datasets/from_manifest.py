@@ -14,7 +14,7 @@ from ovpipe.pipeline.datasets.readers.entry import Entry
 from ovpipe.pipeline.datasets.records import OWN_PROTOCOL, Dataset, Video
 from ovpipe.pipeline.garbage import without_collecting
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 @without_collecting()
@@ -29,7 +29,7 @@ def load_folder(manifest: Manifest, only: Collection[str] | None) -> Dataset:
     if not listing.videos:
         raise InputError(f"Found no videos in {folder}. {advice or 'Name a folder that holds video files.'}")
     if advice:
-        log.warning("%s", advice)
+        logger.warning("%s", advice)
     videos = _named(videos_in(listing, manifest.frame_rate), listing, only)
     return Dataset(manifest.name, videos, protocol=manifest.choose_protocol(OWN_PROTOCOL))
 
@@ -57,7 +57,7 @@ def load_labelled(
     if listing and need_videos and not any(entry.path for entry in reading.entries):
         if not may_be_gone or _frames_advice(listing):
             raise InputError(_no_videos(manifest, listing, reading.entries[0]))
-        log.warning(
+        logger.warning(
             "None of the labelled videos is in %s, so only the labels are renewed.%s",
             *(manifest.videos, "" if whole_folder else " If they are elsewhere, give --videos."),
         )

@@ -20,7 +20,7 @@ from ovpipe.pipeline.datasets.records import LabelSource, Video
 from ovpipe.pipeline.datasets.splits import draw_splits
 from ovpipe.pipeline.datasets.timing import needs_rate, put_in_seconds
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 Lister = Callable[[Path], Listing]
 
@@ -97,8 +97,14 @@ def label_videos(
         put_in_seconds(waiting, must_all=must_time_all)
     videos = [
         Video(
-            *(entry.id, entry.path, None if entry.already_cut else entry.window, entry.split, entry.duration),
-            *(tuple(entry.annotations), frame_rates.get(entry.path or ""), entry.rate),
+            entry.id,
+            entry.path,
+            window=None if entry.already_cut else entry.window,
+            split=entry.split,
+            duration=entry.duration,
+            annotations=tuple(entry.annotations),
+            frame_rate=frame_rates.get(entry.path or ""),
+            native_rate=entry.rate,
         )
         for entry in entries
     ]
@@ -133,7 +139,7 @@ def _under_folders_ids(labelled: Sequence[Video], listing: Listing, frame_rate: 
         elif earlier.path == video.path:
             videos[id] = replace(video, id=id, annotations=earlier.annotations + video.annotations)
         else:
-            log.warning("Ignoring the labels of a missing %s: its id belongs to %s.", id, earlier.path)
+            logger.warning("Ignoring the labels of a missing %s: its id belongs to %s.", id, earlier.path)
     return list(videos.values())
 
 

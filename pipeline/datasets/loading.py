@@ -27,7 +27,7 @@ SPREADSHEET_SUFFIXES = frozenset({"xlsx", "xls", "ods", "numbers"})
 COUNTING_ENCODER = "resnet-flow"  # CLIP's rate would miss quick repetitions.
 EARLIER_COUNTING_ENCODERS = {"resnet-smooth": 30.0, "resnet": 15.0}  # The defaults of 0.2.0 and 0.1.0.
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def load_datasets(
     if frame_rate and not any(
         video.frame_rate or video.native_rate for dataset in datasets for video in dataset.videos
     ):
-        log.warning(
+        logger.warning(
             "--frame-rate changes nothing: it is for folders of frames, and labels that count frames."
         )
     return datasets

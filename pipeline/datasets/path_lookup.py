@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ovpipe.errors import InputError
-from ovpipe.pipeline.datasets.folders import Listing, is_frame_folder, size_of, without_video_suffix
+from ovpipe.pipeline.datasets.folders import Listing, file_size, is_frame_folder, without_video_suffix
 from ovpipe.pipeline.datasets.names import endings, folded, folded_stem, is_absolute
 
 
@@ -37,7 +37,7 @@ class PathFinder:
         """A file outside the folder, or with a suffix that listings leave out."""
         for spelling in dict.fromkeys((written, unicodedata.normalize("NFD", written))):
             path = os.path.normpath(spelling if spelling.startswith("/") else self.prefix + spelling)
-            if size_of(path) is not None or (self.listing.with_frames and is_frame_folder(Path(path))):
+            if file_size(path) is not None or (self.listing.with_frames and is_frame_folder(Path(path))):
                 return str(Path(path).parent.resolve() / Path(path).name)  # It may be a link into the folder.
             if path in self.remembered:
                 return path

@@ -14,7 +14,7 @@ from ovpipe.pipeline.datasets.names import folded_stem
 from ovpipe.pipeline.datasets.records import OWN_PROTOCOL, Dataset, LabelSource, Video
 from ovpipe.pipeline.garbage import without_collecting
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 def reread_labels(stored: Dataset) -> Dataset:
@@ -28,7 +28,7 @@ def reread_labels(stored: Dataset) -> Dataset:
     else:
         return stored
     if fresh is None:
-        log.info(
+        logger.info(
             "The labels of %s are no longer in %s. Using the stored ones. "
             "If they have moved, name their new place to `ovpipe features`.",
             *(stored.name, stored.labels.path),
@@ -67,7 +67,7 @@ def join_with_stored(loaded: Dataset, stored: Dataset) -> Dataset:
 def _read_as_before(new: LabelSource, old: LabelSource) -> LabelSource:
     """A run that leaves out --time-unit must not turn the same file's frames into seconds."""
     if old.time_unit and not new.time_unit and old.checksums == new.checksums:
-        log.info(
+        logger.info(
             "The times in %s are still read as %s, unless you give --time-unit.", new.path, old.time_unit
         )
         new = replace(new, time_unit=old.time_unit, frame_rate=new.frame_rate or old.frame_rate)
@@ -96,7 +96,7 @@ def _is_settled(loaded: Dataset, known: Sequence[Video], same_files: bool) -> bo
 def _with_a_few_more(loaded: Dataset, new: LabelSource, stored: Dataset, known: Sequence[Video]) -> Dataset:
     """Some files of a folder come with a file of labels other than the stored one. No video loses its own."""
     if stored.labels and Path(stored.labels.path).exists():
-        log.info("Later edits to labels are followed only in %s.", stored.labels.path)
+        logger.info("Later edits to labels are followed only in %s.", stored.labels.path)
         joined, source = added_to(known, loaded), stored.labels
         paths = {video.path for video in loaded.videos if video.is_labelled}
         exempt = {video.id for video in joined.videos if video.path in paths}.union(source.exempt)
@@ -154,7 +154,7 @@ def _noting_changes(before: Dataset, after: Dataset) -> Dataset:
     if before.labels and after.labels and before.labels != after.labels:
         now = {video.id: (video.split, video.annotations) for video in after.videos}
         if changed := [v.id for v in before.videos if now.get(v.id, (None, ())) != (v.split, v.annotations)]:
-            log.info(
+            logger.info(
                 "Using the labels that are in %s now. Stored videos whose labels differ: %d, such as %s.",
                 *(after.labels.path, len(changed), changed[0]),
             )

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from ovpipe.errors import InputError
-from ovpipe.pipeline.datasets.folders import ids_for, list_folder, size_of
+from ovpipe.pipeline.datasets.folders import file_size, ids_for, list_folder
 from ovpipe.pipeline.datasets.names import match_videos
 from ovpipe.pipeline.datasets.parsing.numerals import Frame
 from ovpipe.pipeline.datasets.readers.entry import Entry, Time
 from ovpipe.pipeline.datasets.records import Annotation, Dataset, Video
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # Published labels often run a little over, and rows give a video's length only to within a step.
 SLACK_SECONDS = 1.0
@@ -45,7 +45,7 @@ def find_frame_rates(ids: Collection[str], dataset: Dataset, folder: Path | None
 
 
 def _frame_rate(path: str) -> float | None:
-    if not size_of(path):
+    if not file_size(path):
         return None
     import av
 
@@ -79,7 +79,9 @@ def put_in_seconds(entries: Sequence[Entry], *, must_all: bool) -> None:
     problem = f"The labels of {untimed[0]} count frames, and no video was found to give their rate."
     if must_all or len(untimed) == len(entries):
         raise InputError(f"{problem} Say where the videos are with --videos, or give --frame-rate.")
-    log.warning("%s Unless the store has it, they are left out. Videos like it: %d.", problem, len(untimed))
+    logger.warning(
+        "%s Unless the store has it, they are left out. Videos like it: %d.", problem, len(untimed)
+    )
 
 
 def _seconds(time: Time, rate: float, entry: Entry) -> float:
@@ -124,7 +126,7 @@ def warn_of_labels_past_end(
         return
     _, id, start, end, length = max(late)
     others = len({each[1] for each in late}) - 1
-    log.warning(
+    logger.warning(
         "A label of %s, from %g to %g s, lies past the end of the video, which lasts %.1f s.%s "
         "If the times are frame numbers or milliseconds, give `ovpipe features` or `ovpipe import` "
         "--time-unit frames or --time-unit milliseconds.%s",

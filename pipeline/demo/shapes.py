@@ -70,9 +70,8 @@ def render_counting_set(folder: Path | str, *, clips: int = 40) -> Path:
 
 def _draw_actions(rng: np.random.Generator) -> list[Action]:
     first = rng.choice(COUNTS)
-    second = rng.choice(
-        [count for count in COUNTS if abs(count - first) > 2]
-    )  # No guess is within one of both.
+    far_from_first = [count for count in COUNTS if abs(count - first) > 2]  # No one guess fits both.
+    second = rng.choice(far_from_first)
     shapes, quarters = rng.permutation(len(SHAPES)), rng.permutation(4)
     return [
         Action(

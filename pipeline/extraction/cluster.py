@@ -24,7 +24,7 @@ from ovpipe.pipeline.storage.writing import Writer
 
 CONNECT_SECONDS = 20
 POLL_SECONDS = 1
-DESERTED_SECONDS = 600  # Time for a batch system to replace the workers that it stopped.
+NO_WORKER_SECONDS = 600  # Time for a batch system to replace the workers that it stopped.
 SUSPECT_PARTS = 8
 KILLED_WORKERS = "crashed: every worker that took it died"
 
@@ -37,19 +37,20 @@ def run_on_cluster(work: Sequence[Work], specs: Specs, machine: Machine, meter: 
     """Uses `machine.scheduler`, or else starts one worker for each of `machine.devices`."""
     tally = Tally(meter)
     with _connect(machine) as client, Display(meter) as display:
-        foreman, began = _Foreman(client, specs, machine), time.monotonic()
-        for share, done in foreman.results(work):
+        dispatcher, began = _Dispatcher(client, specs, machine), time.monotonic()
+        for share, done in dispatcher.results(work):
             for failure in done.failures:
                 tally.add_failure(failure)
             for video, damaged in done.damaged.items():
                 tally.add_damage(video, damaged)
             videos = len({each.job.identity for each in share})
-            meter.absorb(done.meter, videos=videos, seconds=time.monotonic() - began, workers=foreman.workers)
+            seconds = time.monotonic() - began
+            meter.absorb(done.meter, videos=videos, seconds=seconds, workers=dispatcher.workers)
             display.update()
     return tally
 
 
-class _Foreman:
+class _Dispatcher:
     """Keeps one share with each worker, however many there are at the time."""
 
     def __init__(self, client: Client, specs: Specs, machine: Machine) -> None:
@@ -57,7 +58,7 @@ class _Foreman:
         """How many there were when there last were any."""
         self._client, self._specs, self._machine = client, specs, machine
         self._running: dict[Future, list[Work]] = {}
-        self._last_staffed: float | None = None
+        self._workers_last_seen: float | None = None
 
     def results(self, work: Sequence[Work]) -> Iterator[tuple[list[Work], Tally]]:
         """A share that keeps killing workers is cut up, until the file that does it stands alone."""
@@ -82,15 +83,15 @@ class _Foreman:
             self._submit(suspect)
             while self._running:
                 self._count_workers()
-                yield from ((share, done or _condemn(share)) for share, done in self._finished())
+                yield from ((share, done or _record_as_failed(share)) for share, done in self._finished())
 
     def _count_workers(self) -> None:
         """The first worker is awaited without limit, as it may be in a batch system's queue."""
         if present := len(self._client.nthreads()):
-            self.workers, self._last_staffed = present, time.monotonic()
-        elif self._last_staffed and time.monotonic() - self._last_staffed > DESERTED_SECONDS:
+            self.workers, self._workers_last_seen = present, time.monotonic()
+        elif self._workers_last_seen and time.monotonic() - self._workers_last_seen > NO_WORKER_SECONDS:
             raise InputError(
-                f"All workers have left, and none has joined for {DESERTED_SECONDS:g} s. "
+                f"All workers have left, and none has joined for {NO_WORKER_SECONDS:g} s. "
                 "What they finished is stored. Start new ones, and the same command goes on from there."
             )
 
@@ -144,7 +145,7 @@ def _connect(machine: Machine) -> Iterator[Client]:
             yield client
 
 
-def _condemn(share: list[Work]) -> Tally:
+def _record_as_failed(share: list[Work]) -> Tally:
     for folder in {each.folder for each in share}:
         with Writer(folder) as writer:
             for each in share:

@@ -57,12 +57,14 @@ class Extractor:
         for video, result in extract_together([self], videos):
             yield video, result if isinstance(result, Failure) else result[0]
 
-    def known(self, video: Video) -> Rows | None:
+    def known(self, video: Video | str | Path) -> Rows | None:
         """The rows, if they can be had with no encoding."""
-        for question in ask([self._memory], video.path, [video]) if video.path else ():
-            if not question.lacking and isinstance(answer := question.answer(), tuple):
-                return answer[0]
-        return None
+        video = video if isinstance(video, Video) else video_at(video)
+        if not video.path:
+            return None
+        (question,) = ask([self._memory], video.path, [video])
+        answer = None if question.lacking else question.answer()
+        return answer[0] if isinstance(answer, tuple) else None
 
     @cached_property
     def _engine(self) -> Engine:

@@ -42,7 +42,7 @@ class Recalled:
 
 
 class Memory:
-    """One target's rows. It knows a video by its content, so a copy is a hit and an edited file is a miss."""
+    """One target's rows in a store and in the cache. A copied file is a hit, and an edited one a miss."""
 
     def __init__(self, target: Target, store: Path | str | None, cache: bool) -> None:
         self.target = target

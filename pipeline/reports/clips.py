@@ -19,8 +19,9 @@ from typing import NamedTuple
 import av
 
 from ovpipe.pipeline.datasets import Video
+from ovpipe.pipeline.datasets.pyav import OPEN_OPTIONS
 from ovpipe.pipeline.decoding.clock import Clock, exact
-from ovpipe.pipeline.decoding.container import OPEN_OPTIONS, DecodeError, VideoFile, naming_the_cause
+from ovpipe.pipeline.decoding.container import DecodeError, VideoFile, naming_the_cause
 from ovpipe.pipeline.decoding.frames import Shown
 from ovpipe.pipeline.decoding.sampling import Sampler, Source, open_video
 from ovpipe.pipeline.extraction import Failure

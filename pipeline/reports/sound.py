@@ -11,7 +11,8 @@ import av
 import numpy as np
 from av.container import OutputContainer
 
-from ovpipe.pipeline.decoding.container import OPEN_OPTIONS, naming_the_cause
+from ovpipe.pipeline.datasets.pyav import OPEN_OPTIONS
+from ovpipe.pipeline.decoding.container import naming_the_cause
 
 SAMPLES_A_SECOND = 48_000
 BITS_A_SECOND_A_CHANNEL = 80_000
@@ -84,11 +85,8 @@ def _encode(track: av.AudioStream, blocks: Iterator[np.ndarray]) -> Iterator[tup
         frame = av.AudioFrame.from_ndarray(
             np.ascontiguousarray(block), "fltp", track.codec_context.layout.name
         )
-        frame.pts, frame.sample_rate, frame.time_base = (
-            written,
-            SAMPLES_A_SECOND,
-            Fraction(1, SAMPLES_A_SECOND),
-        )
+        frame.pts, frame.time_base = written, Fraction(1, SAMPLES_A_SECOND)
+        frame.sample_rate = SAMPLES_A_SECOND
         written += frame.samples
         yield from ((Fraction(written, SAMPLES_A_SECOND), packet) for packet in track.encode(frame))
     yield from ((Fraction(written, SAMPLES_A_SECOND), packet) for packet in track.encode())

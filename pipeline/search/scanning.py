@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ovpipe.pipeline.extraction.jobs import Machine
+from ovpipe.models.imports import usable_cores
 from ovpipe.pipeline.storage import Record, Store
 from ovpipe.pipeline.storage.rows import Rows
 
@@ -55,7 +55,7 @@ def scan_store(store: Store, query: np.ndarray) -> Scan:
         blocks = (record.read(first, first + BLOCK_ROWS) for first in range(0, record.rows, BLOCK_ROWS))
         return Curve(record.times, np.concatenate([_cosines(block, query) for block in blocks]))
 
-    with ThreadPoolExecutor(min(Machine().cores, MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
         for places, cosines in pool.map(scan, _blocks(records)):
             np.maximum.at(best, places, cosines)
     ids = (record.id for record in records)

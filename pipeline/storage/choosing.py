@@ -22,7 +22,10 @@ def choose_sources(
     fps: float | None = None,
     feature_set: str | None = None,
 ) -> tuple[Path, list[FeatureSource]]:
-    """The store's root, and the datasets of one feature set. Each wish narrows what the keywords leave."""
+    """The store's root, and the datasets of one feature set.
+
+    Where the keywords leave several, each wish in turn keeps those that it holds for, if there are any.
+    """
     root = locate(store)
     sources: Sequence[FeatureSource] = (
         [export] if (export := Export.find(root)) else list_feature_folders(root)

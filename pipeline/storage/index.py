@@ -49,14 +49,14 @@ class Index:
     def in_use(self) -> dict[Shard, Contents]:
         """What is left of each shard without all that has been replaced."""
         pieces: dict[RowFile, list[Piece]] = defaultdict(list)
-        for entry in {
-            each.key: each for each in [*self.complete.values(), *self.unfinished.values()]
-        }.values():
+        # Copies of a video share their rows, which must be kept once.
+        entries = {entry.key: entry for entry in [*self.complete.values(), *self.unfinished.values()]}
+        for entry in entries.values():
             needed = entry.needed_pieces()
-            newest = max(entry.pieces, key=attrgetter("sequence"))  # It holds the entry's place in the order.
-            for piece in (
-                needed if any(each.sequence == newest.sequence for each in needed) else [*needed, newest]
-            ):
+            newest = max(entry.pieces, key=attrgetter("sequence"))
+            if all(piece.sequence != newest.sequence for piece in needed):
+                needed = [*needed, newest]  # Without it, the entry would lose its place in the order.
+            for piece in needed:
                 pieces[piece.shard].append(piece)
         standing = set(map(id, [*self._notes.values(), *self.failures.values()]))
         return {

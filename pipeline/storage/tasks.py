@@ -18,7 +18,7 @@ def open_for_counting(
 ) -> Store:
     wishes = (
         _has_counts,
-        lambda source: source.feature_set.family != "clip",
+        lambda source: source.feature_set.family != "clip",  # Its rate and its rows miss quick movement.
         lambda source: source.feature_set.family == "flow",
     )
     return Store(*choose_sources(store, *wishes, dataset=dataset, encoder=encoder, fps=fps))

@@ -230,6 +230,13 @@ def test_gaps_are_the_wanted_rows_that_are_not_known(known, end, wanted):
     assert rows_in(patchwork.gaps(wanted)) == sorted({*rows_in(wanted)} & {*range(end or 99)} - known)
 
 
+def test_known_rows_can_be_asked_for_by_path(tiny_clip, tmp_path):
+    write_numbered(path := tmp_path / "a.mp4", 23)
+    extractor = Extractor(tiny_clip)
+    assert extractor.known(path) is None
+    assert np.array_equal(extractor(path).features, extractor.known(str(path)).features)
+
+
 def test_damage_is_named_and_cached_with_the_rows(tiny_clip, tmp_path, caplog):
     (folder := tmp_path / "frames").mkdir()
     for number in {*range(12)} - {5, 6}:

@@ -108,7 +108,7 @@ def test_workers_that_join_late_get_work(existing, run, tmp_path, monkeypatch):
 
 def test_a_run_ends_once_all_workers_have_left_and_keeps_their_rows(existing, run, tmp_path, monkeypatch):
     paths = [write_numbered(tmp_path / f"{number}.mp4", 8 + number) for number in range(3)]
-    monkeypatch.setattr(cluster, "DESERTED_SECONDS", 0.1)
+    monkeypatch.setattr(cluster, "NO_WORKER_SECONDS", 0.1)
     resize_after_first_share(existing, monkeypatch, 0)
     with pytest.raises(InputError, match="All workers have left"):
         run(paths)

@@ -18,7 +18,7 @@ from ovpipe.pipeline.datasets.parsing import numerals
 from ovpipe.pipeline.datasets.parsing.columns import OTHER_NAMES, name_columns, plain_name
 from ovpipe.pipeline.datasets.parsing.text import read_text
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 60
@@ -52,7 +52,7 @@ class Table:
                 continue
             row = Row(self, line, cells)
             if cells[0].lower() in TOTALS and row.get("label") in (None, cells[0]):
-                log.warning("Skipping line %d of %s as a row of totals.", line, self.path)
+                logger.warning("Skipping line %d of %s as a row of totals.", line, self.path)
             elif len(cells) > width and any(cells[width:]):
                 raise row.error(f"more cells than columns. Quote any cell that holds {self.separator!r}")
             elif cells[:width] != header:  # Files joined end to end repeat their header.

@@ -9,7 +9,7 @@ from ovpipe.pipeline.datasets.readers.entry import Entry
 from ovpipe.pipeline.datasets.records import Annotation
 from ovpipe.pipeline.datasets.splits import ROLES_WITHOUT_TEST, split_named, split_of_row
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 THUMOS_PREFIXES = ("video_validation_", "video_test_")
 
@@ -70,6 +70,6 @@ def _take_splits_from_csv(document: Document, entries: list[Entry]) -> None:
         for row in table
     }
     if not splits:
-        log.warning("%s states no splits. Put video_info_new.csv beside it.", document.path)
+        logger.warning("%s states no splits. Put video_info_new.csv beside it.", document.path)
     for entry in entries:
         entry.split = splits.get(entry.id)

@@ -17,7 +17,7 @@ from ovpipe.pipeline.datasets.readers.entry import EntriesByFile, Entry
 from ovpipe.pipeline.datasets.records import Annotation
 from ovpipe.pipeline.datasets.splits import split_of_row
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 MEDIA_COLUMNS = ("media_file_name", "media_file_path", "media_file")
 
@@ -60,7 +60,7 @@ def read(document: Document) -> list[Entry] | None:
         behavior for each in observations.values() for behavior, start, end in each.spans if start == end
     )
     if points:
-        log.warning(
+        logger.warning(
             "Leaving out %d point events of %s (%s): a segment needs a length.",
             *(points.total(), document.path, ", ".join(sorted(points))),
         )
@@ -148,7 +148,7 @@ def _read_project(document: Document) -> Iterator[tuple[str, _Observation]]:
     for name, record in records:
         with document.record(f"observation {name!r}"):
             if record["type"] != "MEDIA":
-                log.warning("Leaving out the observation %r of %s: it has no video.", name, document.path)
+                logger.warning("Leaving out the observation %r of %s: it has no video.", name, document.path)
             elif record["events"]:
                 yield name, _from_record(record, states)
 

@@ -9,7 +9,7 @@ from ovpipe.pipeline.datasets.readers.entry import Entry
 from ovpipe.pipeline.datasets.records import Annotation
 from ovpipe.pipeline.datasets.splits import split_of_file, split_of_row
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _CLASS = re.compile(r"^[ \t]*(c\d{3})[ \t]+(.*\S)", re.MULTILINE)
 _SENTENCE = re.compile(r"\s*(\S+) +([\d.]+) +([\d.]+)##(.*)")
@@ -39,7 +39,7 @@ def _class_names(document: Document) -> dict[str, str]:
     for path in sorted(document.path.parent.glob("*classes.txt")):
         if not path.name.startswith(".") and (names := dict(_CLASS.findall(read_text(path)))):
             return names
-    log.warning("%s names its classes by codes. Put Charades_v1_classes.txt beside it.", document.path)
+    logger.warning("%s names its classes by codes. Put Charades_v1_classes.txt beside it.", document.path)
     return {}
 
 

@@ -20,7 +20,7 @@ from ovpipe.pipeline.datasets.readers.own import choose_times, read_span
 from ovpipe.pipeline.datasets.records import Annotation
 from ovpipe.pipeline.datasets.splits import split_of_row
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 FEWEST_CELLS = 4
 NOT_TIERS = ("", "tier", "participant", "video", "file", "file_path", "split")
@@ -69,7 +69,7 @@ def _read_eaf(document: Document) -> list[Entry]:
                 label = (note.findtext("ANNOTATION_VALUE") or "").strip() or tier.attrib["TIER_ID"]
                 entry.add(Annotation(label), *((as_number(time) + origin) / 1000 for time in times))
     if untimed:
-        log.warning(
+        logger.warning(
             "Leaving out %d annotations of %s that have no times of their own.", untimed, document.path
         )
     return list(entries)
@@ -114,7 +114,9 @@ def _files_by_line(document: Document) -> tuple[list[int], list[str]]:
                 lines.append(number)
                 files.append(named[1] if _is_video(named[1]) else named[1].rpartition(".")[0])
                 if int(named[2] or 0):
-                    log.warning("Ignoring the media offset in %s. Give the .eaf to apply it.", document.path)
+                    logger.warning(
+                        "Ignoring the media offset in %s. Give the .eaf to apply it.", document.path
+                    )
     return lines, files
 
 

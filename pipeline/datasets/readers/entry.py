@@ -15,7 +15,7 @@ from ovpipe.pipeline.datasets.parsing.numerals import Frame
 from ovpipe.pipeline.datasets.records import Annotation
 from ovpipe.pipeline.datasets.splits import most_held_out
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 Time = float | Frame
 
@@ -97,7 +97,7 @@ def unify_spellings(entries: list[Entry], place: Path) -> None:
         if label:
             spelling = usual.setdefault(comparable(label.removesuffix(".")) or label, " ".join(label.split()))
             if spelling != label:
-                log.info("Reading the label %r in %s as %r.", label, place, spelling)
+                logger.info("Reading the label %r in %s as %r.", label, place, spelling)
                 slips[label] = spelling
 
     def mend(note: Annotation) -> Annotation:

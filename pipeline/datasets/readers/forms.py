@@ -16,7 +16,7 @@ from ovpipe.pipeline.datasets.readers.document import Document
 from ovpipe.pipeline.datasets.readers.entry import Entry, give_ids, merge_entries, unify_spellings
 from ovpipe.pipeline.datasets.records import OWN_PROTOCOL, PROTOCOLS, Protocol
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # Files that would be slow to look into: a downloader's notes on each video, and Ego4D's other tasks.
 NOT_ANNOTATIONS = (
@@ -90,7 +90,7 @@ def _is_text(document: Document) -> bool:
     except InputError as error:
         if document.path.suffix.lower() != ".txt":
             raise
-        log.warning("Passing over a file. %s", error)
+        logger.warning("Passing over a file. %s", error)
         return False
 
 
@@ -127,7 +127,7 @@ def _without_repackagings(parts: list[Reading]) -> Iterable[Reading]:
             taken |= {id: entry for id, entry in entries.items() if id not in shared}
             yield part
             continue
-        log.info("Passing over %s: other files there label the same videos.", part.place)
+        logger.info("Passing over %s: other files there label the same videos.", part.place)
         for id in shared:  # THUMOS's own files state neither lengths nor rates, and its repackagings do.
             taken[id].duration = taken[id].duration or entries[id].duration
             taken[id].rate = taken[id].rate or entries[id].rate

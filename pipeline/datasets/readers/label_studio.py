@@ -16,7 +16,7 @@ from ovpipe.pipeline.datasets.readers.entry import EntriesByFile, Entry
 from ovpipe.pipeline.datasets.records import Annotation
 from ovpipe.pipeline.datasets.splits import split_named
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 RATE_KEYS = ("fps", "frameRate", "framerate", "frame_rate")
 
@@ -35,7 +35,7 @@ def read(document: Document) -> list[Entry] | None:
                 chosen[_video_url(data)] = data, values
                 annotated += 1
     if annotated > len(chosen):
-        log.warning(
+        logger.warning(
             "%s has several annotations of some videos. The ground truth counts, or else the last.",
             document.path,
         )
@@ -52,11 +52,11 @@ def read(document: Document) -> list[Entry] | None:
             )
             unused += _add_labels(entry, values, rate)
     if unused:
-        log.warning(
+        logger.warning(
             "Leaving out %d results of %s that are not labelled stretches of time.", unused, document.path
         )
     if any(entry.in_frames for entry in entries):
-        log.warning(
+        logger.warning(
             "%s counts frames at the frameRate of its project, and does not say what that was. Taking each "
             "video's own rate. If the project had another (24 if it set none), give it as --frame-rate.",
             document.path,

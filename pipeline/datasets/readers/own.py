@@ -15,7 +15,7 @@ from ovpipe.pipeline.datasets.readers.entry import EntriesByFile, Entry, Time
 from ovpipe.pipeline.datasets.records import Annotation, TimeUnit
 from ovpipe.pipeline.datasets.splits import ROLES_WITHOUT_TEST, split_of_file, split_of_row
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 CONTENT = ("label", "count", "description")
 NO_ANNOTATION = Annotation()
@@ -38,7 +38,7 @@ def read(document: Document) -> list[Entry] | None:
     if times and unused and table.columns.keys().isdisjoint(CONTENT):
         raise table.lacks("the label", "Name that column label, count or description")
     if unused:
-        log.info("Ignoring these columns of %s: %s.", table.path, ", ".join(unused.values()))
+        logger.info("Ignoring these columns of %s: %s.", table.path, ", ".join(unused.values()))
     return _read_rows(table, times, document)
 
 
@@ -119,7 +119,7 @@ def _read_rows(table: Table, times: tuple[TimeColumn, ...], document: Document) 
         elif note is not NO_ANNOTATION:
             entry.annotations.append(note)
     if unnamed:
-        log.warning("%d segments in %s have no label, count or description.", unnamed, table.path)
+        logger.warning("%d segments in %s have no label, count or description.", unnamed, table.path)
     return list(entries)
 
 
