@@ -179,3 +179,17 @@ def test_a_dataset_whose_name_has_a_slash_stays_in_the_store(ovpipe, clips, tiny
     (clips / "set.toml").write_text('name = "gym/day 1"')
     ovpipe("features", clips / "set.toml", "--encoder", tiny_clip)
     assert ovpipe("status")[1].startswith("gym-day 1: ")
+
+
+def test_two_feature_sets_of_one_encoder_and_rate_are_told_apart_by_name(ovpipe, tmp_path):
+    (tmp_path / "i3d").mkdir()
+    np.savez(tmp_path / "i3d/a.npz", rgb=np.ones((3, 5)), flow=np.zeros((3, 5)))
+    for key in ("rgb", "flow"):
+        ovpipe("import", "i3d", "--encoder", "i3d", "--fps", 2, "--key", key)
+    code, _, err = ovpipe("export", "--format", "npy")
+    assert code == 2
+    sums = set()
+    for name in re.findall(r"\((imported-\S+)\)", err):
+        ovpipe("export", name, "--format", "npy", "--encoder", name)
+        sums.add(np.load(tmp_path / name / "a.npy").sum())
+    assert sums == {0, 15}

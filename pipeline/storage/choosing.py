@@ -7,6 +7,7 @@ from pathlib import Path
 from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
 from ovpipe.pipeline.storage.exported import Export
+from ovpipe.pipeline.storage.feature_set import FeatureSet
 from ovpipe.pipeline.storage.files import locate
 from ovpipe.pipeline.storage.layout import FeatureFolder, list_feature_folders
 
@@ -35,7 +36,7 @@ def choose_sources(
         for source in sources
         if dataset in (None, source.dataset)
         and feature_set in (None, source.feature_set.name)
-        and (encoder is None or source.feature_set.encoder in (encoder, str(user_path(encoder).resolve())))
+        and (encoder is None or _goes_by(source.feature_set, encoder))
         and (fps is None or math.isclose(fps, source.feature_set.fps, rel_tol=1e-5))
     ]
     if not sources:
@@ -50,6 +51,14 @@ def choose_sources(
     return root, matching
 
 
+def _goes_by(feature_set: FeatureSet, encoder: str) -> bool:
+    """Only its own name tells apart two sets of one encoder and rate, such as those of two grids."""
+    return encoder == feature_set.name or feature_set.encoder in (encoder, str(user_path(encoder).resolve()))
+
+
 def ambiguous(problem: str, sources: Sequence[FeatureSource]) -> InputError:
     choices = "".join(f"\n  {source}" for source in sources)
-    return InputError(f"{problem}. Choose with the dataset, encoder or fps option:{choices}")
+    return InputError(
+        f"{problem}. Choose with the dataset, encoder or fps option. "
+        f"The name in brackets also serves as the encoder:{choices}"
+    )
