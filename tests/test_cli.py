@@ -193,3 +193,14 @@ def test_two_feature_sets_of_one_encoder_and_rate_are_told_apart_by_name(ovpipe,
         ovpipe("export", name, "--format", "npy", "--encoder", name)
         sums.add(np.load(tmp_path / name / "a.npy").sum())
     assert sums == {0, 15}
+
+
+def test_an_option_that_changes_nothing_says_so(ovpipe, clips, small_models):
+    (clips / "l.csv").write_text("video,label,start,end\n[bold]a,wave,0,1\n")
+    ovpipe("features", clips / "l.csv")
+    for command, notice in {
+        "export --format npy --shards 4": "--shards changes nothing",
+        "train csp --recipe quick --class-split 1": "--class-split changes nothing",
+        "benchmark csp --untrained --recipe paper": "change nothing with --untrained",
+    }.items():
+        assert notice in ovpipe(*command.split())[2]

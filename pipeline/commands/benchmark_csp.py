@@ -50,7 +50,7 @@ def benchmark_csp(
     if seen == 100 or not 1 <= count <= MAX_SPLITS:
         raise InputError(f"A benchmark needs --seen below 100, and a --count from 1 to {MAX_SPLITS}.")
     if untrained and (recipe != "default" or changes or out or restart):
-        logger.warning("With --untrained, --recipe, --set, --out and --restart change nothing.")
+        logger.warning("--recipe, --set, --out and --restart change nothing with --untrained.")
     settings = load_recipe(CspRecipe, "csp", recipe, changes)
     stored = open_footage(store, dataset, encoder, fps, companion)
     labelled, made_by = stored.store.dataset, stored.store.feature_set

@@ -170,9 +170,8 @@ def _export(root: Path, plan: Plan, machine: Machine) -> str:
     from ovpipe.pipeline.commands.export import export_features
 
     dataset, name = plan.folder.dataset, plan.folder.feature_set.name
-    device = (
-        machine.devices[0] if machine.device and not machine.scheduler else None
-    )  # For the labels' texts.
+    # The labels' texts are embedded here, and a cluster's device may not be on this machine.
+    device = machine.devices[0] if machine.device and not machine.scheduler else None
     return export_features(
         format="webdataset", store=root, dataset=dataset, feature_set=name, device=device
     ).folder

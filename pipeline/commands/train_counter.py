@@ -62,7 +62,6 @@ def train_counter(
         features, staged = made if features is None else features, all_counted_clips(made)
     assert features is not None
     details = ["pretrained"] if pretrain else []
-    folder = (
-        user_path(out) if out else run_folder("counter", features.dataset.name, recipe, changes, *details)
-    )
+    usual = run_folder("counter", features.dataset.name, recipe, changes, *details)
+    folder = user_path(out) if out else usual
     return fit_counter(features, labelled, staged, settings, folder=folder, device=where, restart=restart)

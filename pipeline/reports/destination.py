@@ -34,7 +34,7 @@ def check_predictions(predictions: str | Path) -> Path:
 
 
 def check_unused(path: Path, option: str, in_use: Iterable[str | Path | None]) -> None:
-    if os.path.realpath(path) in (os.path.realpath(other) for other in in_use if other):
+    if os.path.realpath(path) in (os.path.realpath(user_path(other)) for other in in_use if other):
         raise InputError(f"{option} would overwrite {path}, which this command uses. Choose another name.")
 
 
