@@ -1,6 +1,5 @@
 """Part a bout where one movement gives way to another at much the same tempo, with no cut and no rest."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -30,18 +29,7 @@ def part_at_changes(bout: Bout, features: np.ndarray, fps: float) -> list[Bout]:
         if middle - firsts[-1] >= span and shares[middle] == shares[middle - span : middle + span + 1].min():
             goes_with_earlier = shapes[middle] @ shapes[middle - 1] > shapes[middle] @ shapes[middle + 1]
             firsts.append(int(middle + goes_with_earlier))
-    if len(firsts) == 1:
-        return [bout]
-    return [
-        replace(
-            bout,
-            start=bounds[first],
-            end=bounds[stop],
-            repetitions=bout.repetitions[first:stop],
-            alternative=None,
-        )
-        for first, stop in pairwise([*firsts, bout.count])
-    ]
+    return bout.parted(firsts)
 
 
 def _shape(features: np.ndarray, first: float, stop: float) -> np.ndarray:

@@ -1,11 +1,14 @@
 """What a counter finds in one video. Times are seconds."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 
 from ovpipe.pipeline.extraction import Failure
+
+SURE = 0.8  # A bout with less confidence is worth checking.
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,16 @@ class Bout:
             self.start,
             *((earlier + later) / 2 for earlier, later in pairwise(self.repetitions)),
             self.end,
+        ]
+
+    def parted(self, firsts: Iterable[int]) -> list["Bout"]:
+        """With a new bout at each of the repetitions that have these numbers."""
+        spans, bounds = list(pairwise(sorted({0, *firsts, self.count}))), self.bounds
+        if len(spans) == 1:
+            return [self]
+        return [
+            replace(self, start=bounds[i], end=bounds[j], repetitions=self.repetitions[i:j], alternative=None)
+            for i, j in spans
         ]
 
     def to_json(self) -> dict[str, object]:
@@ -100,7 +113,9 @@ class Count:
     def describe(self) -> str:
         total = f"{self.count} repetition{'' if self.count == 1 else 's'}"
         each = ", ".join(f"{text} {count}" for text, count in self.counts.items())
-        return "\n".join([f"{total} ({each})" if each else total, *(bout.describe() for bout in self.bouts)])
+        doubtful = sum(bout.count for bout in self.bouts if bout.confidence < SURE)
+        headline = total + f" ({each})" * bool(each) + f", {doubtful} of them in doubt" * bool(doubtful)
+        return "\n".join([headline, *(bout.describe() for bout in self.bouts)])
 
 
 @dataclass

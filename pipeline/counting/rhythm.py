@@ -47,7 +47,7 @@ def repetition_score(features: np.ndarray) -> float:
 
 def _find_rhythms(looks: np.ndarray, maps: np.ndarray | None) -> Iterator[tuple[list[Track], np.ndarray]]:
     """The tracks of each rhythm, and the numbers in the video of the rows that they were read from."""
-    for shot in find_shots(looks):
+    for shot in find_shots(looks, maps):
         rows = shot.start + moving_rows(looks[shot], None if maps is None else maps[shot])
         for tracks in _follow_rhythms(looks[rows], None if maps is None else maps[rows]):
             yield tracks, rows

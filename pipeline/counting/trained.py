@@ -14,11 +14,14 @@ from ovpipe.errors import InputError
 from ovpipe.models.counter.language import Bert
 from ovpipe.models.counter.network import OVRCounter
 from ovpipe.models.devices import choose_device
+from ovpipe.models.encoders.families.flow import looks_and_maps
+from ovpipe.pipeline.counting.changes import part_at_changes
 from ovpipe.pipeline.counting.clips import Clip, as_tokens, padded
 from ovpipe.pipeline.counting.density import counted_cycles, density_of, read_density
 from ovpipe.pipeline.counting.recipe import CounterRecipe
 from ovpipe.pipeline.counting.records import Bout, Count
 from ovpipe.pipeline.counting.rhythm import count_rhythms
+from ovpipe.pipeline.counting.shots import find_shots
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.training.checkpoints import Checkpoint, find_checkpoint
 from ovpipe.pipeline.training.recipes import build_recipe
@@ -75,18 +78,29 @@ class TrainedCounter:
 
         Every row is used unless the video outlasts a window and its rhythm is too slow for one.
         """
-        tokens, window = as_tokens(features), self.model.window
-        window_seconds = window.rows / self.feature_set.fps
+        tokens, window, fps = as_tokens(features), self.model.window, self.feature_set.fps
+        window_seconds = window.rows / fps
         strides = sorted(set(self.recipe.sampling.strides))
-        rhythm = count_rhythms(features, self.feature_set.fps)
-        cycles = counted_cycles(rhythm) * self.feature_set.fps
+        rhythm = count_rhythms(features, fps)
+        cycles = counted_cycles(rhythm) * fps
         counts = self._count_at(tokens, cycles, texts, 1)
         for finer, stride in pairwise(strides):
             if len(tokens) > finer * window.rows:
                 for index, count in enumerate(self._count_at(tokens, cycles, texts, stride)):
                     if count.count > 1 and _period(count) > finer * window_seconds / CYCLES_A_WINDOW:
                         counts[index] = count
-        return [replace(count, bouts=tuple(_judge(bout, rhythm) for bout in count.bouts)) for count in counts]
+        looks, maps = looks_and_maps(features)
+        cuts = [shot.start / fps for shot in find_shots(looks, maps)]
+
+        def finish(count: Count) -> Count:
+            """A density runs on from one exercise into the next, which may have another name."""
+            shots = (
+                part for bout in count.bouts for part in bout.parted(np.searchsorted(bout.repetitions, cuts))
+            )
+            parts = (part for bout in shots for part in part_at_changes(bout, looks, fps))
+            return replace(count, bouts=tuple(_judge(part, rhythm) for part in parts))
+
+        return list(map(finish, counts))
 
     @torch.no_grad()
     def densities(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from ovpipe.arguments import as_list
 from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets import Video, comparable, distinct
 from ovpipe.pipeline.detection.finder import Finder, Search, load_detector
@@ -12,8 +13,7 @@ from ovpipe.pipeline.detection.footage import Footage
 from ovpipe.pipeline.detection.sources import Extracted, Glanced, Imported, can_be_made
 from ovpipe.pipeline.extraction import Extractor, Failure, VideoLike, as_video
 from ovpipe.pipeline.scoring.segments import Detection
-from ovpipe.pipeline.storage import DEFAULT_STORE
-from ovpipe.pipeline.storage.files import locate
+from ovpipe.pipeline.storage.layout import check_optional_store
 from ovpipe.pipeline.text.examples import embed_examples
 from ovpipe.pipeline.training.checkpoints import find_checkpoint
 
@@ -45,8 +45,7 @@ class Detector:
         cache: bool = True,
         device: str | None = None,
     ) -> None:
-        if store is not None and str(store) != str(DEFAULT_STORE) and not locate(store).exists():
-            raise InputError(f"There is no store {store}. Give one that `ovpipe features` made, or none.")
+        check_optional_store(store)
         make = partial(Extractor, store=store, cache=cache, device=device)
         self._source: Extracted | Imported
         if checkpoint is None:
@@ -85,7 +84,7 @@ class Detector:
 
     def ask(self, queries: Sequence[str] = (), like: Sequence[str] = ()) -> Search:
         """With neither texts nor examples, a checkpoint looks for the classes that it was trained on."""
-        queries, like = ([each] if isinstance(each, str | Path) else each for each in (queries, like))
+        queries, like = as_list(queries), as_list(like)
         if not queries and not like and self.finder.detector:
             return self.finder.ask(self.finder.detector.classes)
         if not (queries or like) or not all(map(comparable, queries)):

@@ -5,12 +5,14 @@ import sys
 
 import numpy as np
 import pytest
+from counting_workouts import join
 from PIL import Image, ImageDraw, ImageOps
 from scipy.ndimage import gaussian_filter
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline import Counter, count_repetitions, extract_features, filter_clips
 from ovpipe.pipeline.counting.naming import choose_texts
+from ovpipe.pipeline.counting.records import Bout, Count
 from ovpipe.pipeline.counting.staging import FPS, Camera, write_video
 from ovpipe.pipeline.decoding import read_frames
 from ovpipe.pipeline.extraction import extractor
@@ -111,11 +113,12 @@ def test_json_and_a_table_hold_the_bouts_and_a_failure_loses_neither(ball, ovpip
     ("logits", "texts"),
     [
         ([[-2], [-6], [-3]], [0, -1, 0]),
+        ([[-2.3], [-4.3]], [0, 0]),
         ([[-12]], [-1]),
         ([[-2, -6], [-4, -5]], [0, 1]),
         ([[-2, -8], [-3, -7]], [0, 0]),
     ],
-    ids=["two sets among others", "absent", "each text is expected", "but not forced"],
+    ids=["two sets among others", "in two settings", "absent", "each text is expected", "but not forced"],
 )
 def test_choosing_each_bouts_text(logits, texts):
     assert choose_texts(np.array(logits)).tolist() == texts
@@ -160,3 +163,19 @@ def test_a_doubtful_name_is_not_given_with_confidence(data):
     counter, video = Counter(), data / "videos/repetitions/022_fitness.mp4"
     right, wrong = (counter(video, [text]).bouts for text in ("pull-ups", "squats"))
     assert right[0].confidence > 0.6 > max((bout.confidence for bout in wrong), default=0)
+
+
+@pytest.mark.parametrize("dip", [False, True], ids=["dissolve", "dip to black"])
+def test_exercises_that_fade_into_each_other_are_bouts_of_their_own(data, tmp_path, dip):
+    paths = [next(data.glob(f"videos/repetitions/{number}_*")) for number in ("007", "022", "020")]
+    frames, ends = join(paths, 8, dip)
+    write_video(tmp_path / "workout.mp4", frames)
+    bouts = Counter()(tmp_path / "workout.mp4").bouts
+    assert [bout.count for bout in bouts] == pytest.approx([5, 5, 5], abs=1)
+    assert [bout.end for bout in bouts] == pytest.approx(ends[1:], abs=0.8)
+
+
+def test_the_summary_says_how_much_of_the_total_is_in_doubt():
+    sure, unsure = Bout(0, 2, (0.5, 1.5), 0.9, label="squats"), Bout(3, 4, (3.5,), 0.7, label="squats")
+    assert Count((sure,), texts=("squats",)).describe().startswith("2 repetitions (squats 2)\n")
+    assert Count((sure, unsure)).describe().startswith("3 repetitions, 1 of them in doubt\n")

@@ -272,3 +272,11 @@ def test_labels_lie_on_the_rows_of_a_video_that_was_imported_at_its_own_rate(tmp
     (clip,) = counted_clips(open_store(tmp_path), "train")
     rating = clip.on_row_clock(clip.ratings[0])
     assert (rating.start * clip.fps, rating.end * clip.fps) == pytest.approx((12.5, 37.5))
+
+
+def test_a_trained_counters_bout_ends_at_a_cut(tmp_path):
+    store = circles(tmp_path, [4, 6], [Annotation(count=4), Annotation(count=6)])
+    run = train_counter(store=store, recipe="small", changes=[*TINY, "schedule.steps=1"], out=store / "run")
+    shots = [circling(5, 60) * [1, 1, 0.3, 0.3] + 9 * np.eye(4)[scene] for scene in (2, 3)]
+    found = open_counter(run.checkpoint.path, "cpu").count_texts(np.concatenate(shots), ())
+    assert [(bout.count, round(bout.end)) for bout in found.bouts] == [(5, 5), (5, 10)]
