@@ -140,9 +140,10 @@ def narrations(
 def clips(
     sources: VideosArgument,
     threshold: Annotated[float, Option(min=0, help="The least evidence of a rhythm.")] = 0.05,
+    frame_rate: FrameRateOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Print, as JSON, the videos in which something may repeat, with their scores."""
-    found = pipeline.filter_clips(sources, threshold=threshold, device=device)
+    found = pipeline.filter_clips(sources, threshold=threshold, frame_rate=frame_rate, device=device)
     print(json.dumps(found.scores))
     exit_if(found.failures)

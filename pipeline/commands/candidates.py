@@ -74,11 +74,12 @@ def filter_clips(
     sources: Sequence[str | Path] | str | Path,
     *,
     threshold: float = CLIP_THRESHOLD,
+    frame_rate: float | None = None,
     device: str | None = None,
 ) -> ClipCandidates:
     """The videos whose clearest rhythm has at least this much evidence. `ovpipe count` asks for more."""
-    scores, failures = {}, []
-    for video, rows in Extractor(rhythm.ENCODER, fps=rhythm.FPS, device=device).each(gather_videos(sources)):
+    scores, failures, videos = {}, [], gather_videos(sources, frame_rate=frame_rate)
+    for video, rows in Extractor(rhythm.ENCODER, fps=rhythm.FPS, device=device).each(videos):
         if isinstance(rows, Failure):
             rows.warn()
             failures.append(rows)

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from ovpipe.arguments import as_list, user_path
 from ovpipe.errors import InputError
@@ -61,13 +63,20 @@ def detect_actions(
     """
     if truth is not None and report is None:
         raise InputError("--truth is shown in a report. Add --report FILE, or score with `ovpipe score`.")
-    videos = gather_videos(sources, frame_rate=frame_rate)
+    options: dict[str, Any] = {"fps": fps, "concepts": concepts, "store": store, "device": device}
+    open_detector = cache(partial(Detector, encoder, checkpoint=checkpoint, **options))
+    try:
+        videos = gather_videos(sources, frame_rate=frame_rate)
+    except InputError:  # Imported features often come without their videos, but clips need those.
+        videos = (
+            open_detector().imported_videos(map(str, as_list(sources))) if checkpoint and not clips else []
+        )
+        if not videos:
+            raise
     if truth is not None:
         videos = with_truth(videos, user_path(truth))
     outputs = Outputs(videos, out=out, clips=clips, report=report, in_use=[truth, *as_list(like)])
-    detector = Detector(
-        encoder, checkpoint=checkpoint, fps=fps, concepts=concepts, store=store, device=device
-    )
+    detector = open_detector()
     search = detector.ask(queries, like)
     page = None
     if outputs.report is not None:

@@ -83,7 +83,11 @@ def evaluate_csp(
             holding = [video for video in videos if holds_any(video, classes)]
             plain = try_out(Finder(made_by, device=device), stored, holding, classes)
             scores = replace(scores, untrained=plain.scores.holding_videos)
-        _save(scores, saved.path.with_name(f"scores-{safe_name(labelled.name)}-{safe_name(split)}.json"))
+        # Scores of only some videos, or by another rule, do not replace the usual ones.
+        kind = "-part" * bool(exclude or scores.videos_left_out) + "-closed" * closed
+        _save(
+            scores, saved.path.with_name(f"scores-{safe_name(labelled.name)}-{safe_name(split)}{kind}.json")
+        )
     if predictions:
         write_atomically(predictions, json.dumps(predictions_to_json(trial.results)).encode())
     if report is not None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets.records import Annotation, Video
+from ovpipe.pipeline.scoring.truth import videos_of_split
 from ovpipe.pipeline.storage import Record, Store
 
 
@@ -80,10 +81,8 @@ def counted_clips(store: Store, split: str) -> list[Clip]:
         raise InputError(
             f"{name} has no counts. Give `ovpipe features` a CSV with the columns video and count."
         )
-    if chosen := [clip for clip in clips if clip.video.split == split]:
-        return chosen
-    splits = ", ".join(sorted({clip.video.split or "none" for clip in clips}))
-    raise InputError(f"{name} has no counts in a split called {split!r}. Its splits are: {splits}.")
+    chosen = {video.id for video in videos_of_split([clip.video for clip in clips], split)}
+    return [clip for clip in clips if clip.video.id in chosen]
 
 
 def all_counted_clips(store: Store) -> list[Clip]:

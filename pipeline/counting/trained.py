@@ -38,8 +38,7 @@ def encoder_options(made_by: FeatureSet) -> dict[str, Any]:
     """The keywords that make the same features from other videos."""
     if made_by.family == "imported":
         raise InputError(f"ovpipe cannot make imported features ({made_by.encoder}) from a video.")
-    grid = made_by.row_shape[0] if len(made_by.row_shape) > 1 else None
-    return {"encoder": made_by.encoder, "fps": made_by.fps, "grid": grid}
+    return {"encoder": made_by.encoder, "fps": made_by.fps, "grid": made_by.grid}
 
 
 class TrainedCounter:

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple, cast
 
 import av
+import av.filter
 
 from ovpipe.pipeline.decoding.ffmpeg_log import listen
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from fractions import Fraction
 from itertools import dropwhile
 from pathlib import Path
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import av
 from av.stream import Discard, Disposition
@@ -52,7 +52,7 @@ def check_size(width: int, height: int) -> None:
         raise DecodeError(f"too large: {width}x{height}, and the limit is {MAX_SIDE} a side")
 
 
-def _fraction(ratio: Fraction | None) -> Fraction:
+def _fraction(ratio: Any) -> Fraction:
     """Zero if it is unknown, which PyAV 18 gives as None, and 19 as 0/0 in a type of its own."""
     return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
 

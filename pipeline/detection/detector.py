@@ -107,6 +107,13 @@ class Detector:
             names = likes
         return self.finder.ask(queries, {name: one.vector for name, one in zip(names, examples, strict=True)})
 
+    def imported_videos(self, names: Iterable[str]) -> list[Video]:
+        """Those that the store has under these names, if it has them all and the features were imported."""
+        if not isinstance(self._source, Imported):
+            return []
+        found = [self._source.named(name) for name in names]
+        return list({video.id: video for each in found for video in each}.values()) if all(found) else []
+
     def each(
         self, videos: Iterable[Video], search: Search, threshold: float | None = None
     ) -> Iterator[tuple[Video, Searched | Failure]]:

@@ -8,6 +8,7 @@ from ovpipe.errors import InputError
 from ovpipe.pipeline.datasets import Dataset, Video, count_shared
 from ovpipe.pipeline.detection.finder import Finder
 from ovpipe.pipeline.detection.footage import StoredFootage
+from ovpipe.pipeline.scoring.alignment import ids_named
 from ovpipe.pipeline.scoring.class_splits import holds_any
 from ovpipe.pipeline.scoring.precision import mean_average_precision
 from ovpipe.pipeline.scoring.segments import Detection, Segments
@@ -31,9 +32,8 @@ class Trial:
 
 
 def choose_videos(dataset: Dataset, split: str, exclude: Collection[str]) -> list[Video]:
-    if unknown := set(exclude) - {video.id for video in dataset.videos}:
-        raise InputError(f"{dataset.name} has no video {min(unknown)!r} to exclude.")
-    return [video for video in videos_of_split(dataset.videos, split) if video.id not in exclude]
+    left_out = ids_named(exclude, dataset.videos)
+    return [video for video in videos_of_split(dataset.videos, split) if video.id not in left_out]
 
 
 def try_out(

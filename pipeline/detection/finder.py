@@ -103,6 +103,10 @@ class Finder:
             texts = self.embed(names, prompts) if self.embed else np.zeros((len(names), 0), np.float32)
             rivalled = not closed if route == "class-blind" else detector.scenery is not None
             routes[route] = self._bank.asking(names, texts) if rivalled else Vocabulary(tuple(names), texts)
+        if tuple(self._concepts) != ("default",) and all(each.closed for each in routes.values()):
+            logger.warning(
+                "--concepts changes no score, as the checkpoint answers these queries with no rivals."
+            )
         return Search(detector, routes)
 
     @cached_property

@@ -84,15 +84,16 @@ class StoredFootage:
         return all(video in store for store in self._stores)
 
     def read(self, video: str, movement: Movement | None = None) -> Footage:
-        looks, *companion = (timeline_of(_rows(store, video), store.feature_set) for store in self._stores)
-        return Footage(looks, companion[0] if companion else None, movement)
+        rows = [store[video].load() for store in self._stores]
+        looks, *companion = map(timeline_of, rows, (store.feature_set for store in self._stores))
+        return Footage(looks, companion[0] if companion else None, movement, rows[0].damaged)
 
     def each(self, videos: Sequence[Video], *, movement: bool) -> Iterator[tuple[Video, Footage]]:
         """Those that are stored. Movement comes from the store too, or else from the files that are there."""
         stored, filmed = self._motion() if movement else None, []
         for video in (video for video in videos if video.id in self):
             if stored is not None and video.id in stored:
-                yield video, self.read(video.id, Movement(_rows(stored, video.id)))
+                yield video, self.read(video.id, Movement(stored[video.id].load()))
             elif movement and video.path and Path(video.path).exists():
                 filmed.append(video)
             else:
@@ -118,7 +119,7 @@ def open_footage(
     companion: str | None = None,
 ) -> StoredFootage:
     """Where the store holds several choices, features with a text tower and labelled segments are meant."""
-    main = open_for_detection(store, dataset, encoder, fps)
+    main = open_for_detection(store, dataset, encoder, fps, companion)
     if companion is None:
         return StoredFootage(main)
     second = open_store(store, dataset=main.dataset.name, encoder=companion)
@@ -133,7 +134,3 @@ def open_like(
     """The stored features of exactly these sets."""
     stores = [open_store(store, dataset=dataset, feature_set=each.name) for each in (main, companion) if each]
     return StoredFootage(*stores)
-
-
-def _rows(store: Store, video: str) -> Rows:
-    return Rows(store[video].features, store[video].times)

@@ -15,7 +15,7 @@ from ovpipe.pipeline.detection.footage import MOTION, Footage, has_text_tower, o
 from ovpipe.pipeline.detection.movement import Movement
 from ovpipe.pipeline.detection.steps import Timeline
 from ovpipe.pipeline.extraction import Extractor, Failure, extract_together
-from ovpipe.pipeline.storage import FeatureSet
+from ovpipe.pipeline.storage import FeatureSet, open_store
 from ovpipe.pipeline.storage.rows import Rows
 
 logger = logging.getLogger(__name__)
@@ -133,6 +133,16 @@ class Imported:
                 f"Import those of your videos too, and give their --store. {error}"
             ) from error
 
+    def named(self, name: str) -> list[Video]:
+        """The stored video of this name, or those of the dataset that it or its file's name stands for."""
+        store = self._stored.store
+        if name in store:
+            return [Video(name)]
+        with suppress(InputError):
+            found = open_store(store.root, dataset=Path(name).stem, feature_set=store.feature_set.name)
+            return list(found.dataset.videos) or list(map(Video, found))
+        return []
+
     def each(
         self, videos: Sequence[Video], *, movement: bool, examples: bool = False
     ) -> Iterator[tuple[Video, Footage | Failure]]:
@@ -152,8 +162,7 @@ def can_be_made(made_by: FeatureSet) -> bool:
 def _remake(
     make: MakeExtractor, wanted: FeatureSet, encoder: str | None = None, fps: float | None = None
 ) -> Extractor:
-    grid = wanted.row_shape[0] if len(wanted.row_shape) > 1 else None
-    extractor = make(encoder or wanted.encoder, fps=wanted.fps if fps is None else fps, grid=grid)
+    extractor = make(encoder or wanted.encoder, fps=wanted.fps if fps is None else fps, grid=wanted.grid)
     made = extractor.feature_set
     as_imported = wanted.family == "imported" and (made.encoder, made.fps) == (wanted.encoder, wanted.fps)
     if made != wanted and not as_imported:

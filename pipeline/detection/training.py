@@ -159,7 +159,7 @@ def _load(
 ) -> tuple[Pacing, list[Example]]:
     store = stored.store
     rate = max(each.feature_set.fps for each in (store, stored.companion) if each is not None)
-    lengths = {video.id: store[video.id].rows / store.feature_set.fps for video in videos}
+    lengths = {video.id: store[video.id].rows / store[video.id].fps for video in videos}
     warn_of_labels_past_end(videos, lengths)
     actions = [
         (min(end, lengths[video.id]) - start) * rate

@@ -61,7 +61,9 @@ def _score(footage: Footage, presence: Timeline, power: float) -> tuple[np.ndarr
     bounds, wholeness, contrast = _weigh_scenes(footage, presence)
     if footage.movement is not None:
         bursts = footage.movement.bursts
-        standing = np.nan_to_num(contrast / FULL_CONTRAST).clip(0, 1)
+        # A shot that fills most of the video was not cut in between others. Its flanks are titles or fades.
+        surrounded = (footage.edges[-1] / np.diff(bounds) - 1).clip(0, 1) ** 2
+        standing = surrounded * np.nan_to_num(contrast / FULL_CONTRAST).clip(0, 1)
         chances, taken = _weigh_bursts(bursts, presence, bounds, standing)
         wholeness *= 1 - taken
         bounds, wholeness = np.vstack([bounds, bursts.bounds]), np.vstack([wholeness, chances])

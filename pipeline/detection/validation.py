@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-MOST_VIDEOS = 200
+FEWEST_TO_JUDGE, MOST_VIDEOS = 5, 200
 HELD_OUT_SHARE, FEWEST_VIDEOS_A_CLASS = 0.1, 10
 RIGHT_TIOU = 0.5
 
@@ -91,4 +91,7 @@ def report_validation(found: Mapping[str, Any]) -> None:
         *(kind.format(found["videos"]), 100 * found["trained"], rival, found["calibration"]["threshold"]),
     )
     if found["trained"] < (found["untrained"] or 0):
-        logger.warning("Training lost to no training. Detect without this checkpoint, or label more videos.")
+        advice = "Detect without this checkpoint, or label more videos."
+        if found["videos"] < FEWEST_TO_JUDGE:
+            advice = "On so few videos that may be chance: compare the two with `ovpipe eval csp`."
+        logger.warning("Training lost to no training. %s", advice)

@@ -31,7 +31,7 @@ def align(
             found.labels, match_spellings(set(found.labels), labels, comparable), min(labels), "labels"
         ),
     )
-    left_out = _all_known(exclude, match_videos(exclude, truth), truth[0].id, "video")
+    left_out = ids_named(exclude, truth)
     videos = [video for video in videos_of_split(truth, split) if video.id not in left_out]
     actual = Segments.from_videos(videos)
     if classes is not None:
@@ -42,6 +42,11 @@ def align(
         found = found.take(np.array([video not in left_out for video in found.videos], dtype=bool))
     _warn_of_gaps(found, actual, videos, truth)
     return found, actual
+
+
+def ids_named(names: Collection[str], truth: Sequence[Video]) -> set[str]:
+    """A name that stands for no video is refused."""
+    return _all_known(names, match_videos(names, truth), truth[0].id, "video")
 
 
 def _renamed(names: np.ndarray, matches: Mapping[str, str], example: str, kind: str) -> np.ndarray:

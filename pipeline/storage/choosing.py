@@ -36,7 +36,7 @@ def choose_sources(
         for source in sources
         if dataset in (None, source.dataset)
         and feature_set in (None, source.feature_set.name)
-        and (encoder is None or _goes_by(source.feature_set, encoder))
+        and (encoder is None or goes_by(source.feature_set, encoder))
         and (fps is None or math.isclose(fps, source.feature_set.fps, rel_tol=1e-5))
     ]
     if not sources:
@@ -51,7 +51,7 @@ def choose_sources(
     return root, matching
 
 
-def _goes_by(feature_set: FeatureSet, encoder: str) -> bool:
+def goes_by(feature_set: FeatureSet, encoder: str) -> bool:
     """Only its own name tells apart two sets of one encoder and rate, such as those of two grids."""
     return encoder == feature_set.name or feature_set.encoder in (encoder, str(user_path(encoder).resolve()))
 

@@ -64,6 +64,11 @@ class FeatureSet:
         return 2 * math.prod(self.row_shape)
 
     @property
+    def grid(self) -> int | None:
+        """The tokens along a side, unless a row is one vector."""
+        return self.row_shape[0] if len(self.row_shape) > 1 else None
+
+    @property
     def may_be_clip(self) -> bool:
         """Of imported features, only loading their encoder tells."""
         return self.family in ("clip", "imported") and len(self.row_shape) == 1

@@ -2,14 +2,19 @@
 
 from pathlib import Path
 
-from ovpipe.pipeline.storage.choosing import FeatureSource, choose_sources
+from ovpipe.pipeline.storage.choosing import FeatureSource, choose_sources, goes_by
 from ovpipe.pipeline.storage.reading import Store
 
 
 def open_for_detection(
-    store: Path | str, dataset: str | None, encoder: str | None, fps: float | None
+    store: Path | str, dataset: str | None, encoder: str | None, fps: float | None, besides: str | None = None
 ) -> Store:
-    wishes = _has_segments, has_clip_rows
+    """`besides` names an encoder that is not meant."""
+    wishes = (
+        _has_segments,
+        lambda source: not (besides and goes_by(source.feature_set, besides)),
+        has_clip_rows,
+    )
     return Store(*choose_sources(store, *wishes, dataset=dataset, encoder=encoder, fps=fps))
 
 

@@ -95,7 +95,7 @@ def test_several_texts_each_get_their_count(store, checkpoint):
 
 def test_scoring_the_training_videos_is_warned_of(store, checkpoint, caplog):
     assert evaluate_counter(store=store, checkpoint=checkpoint.path).trained_on == 0
-    assert evaluate_counter(store=store, checkpoint=checkpoint.path, split="train").trained_on == 60
+    assert evaluate_counter(store=store, checkpoint=checkpoint.path, split="Training").trained_on == 60
     assert caplog.text.count("was trained on 60 of these 60 clips") == 1
 
 
@@ -192,7 +192,7 @@ def test_overlapping_windows_count_each_frame_once(checkpoint, rows):
 
 def test_mistakes_are_named(store, checkpoint, tmp_path):
     with pytest.raises(InputError, match="Its splits are: test, train, val"):
-        evaluate_counter(store=store, checkpoint=checkpoint.path, split="dev")
+        evaluate_counter(store=store, checkpoint=checkpoint.path, split="later")
     (tmp_path / "a.mp4").touch()
     with pytest.raises(InputError, match="imported features"):
         count_repetitions(tmp_path / "a.mp4", checkpoint=checkpoint.path)

@@ -219,6 +219,14 @@ def test_movement_places_the_occurrences_within_one_shot(world, moving, expected
     assert np.array([(each.start, each.end) for each in found]) == pytest.approx(np.array(expected), abs=0.6)
 
 
+def test_a_title_card_does_not_hide_the_movement_in_the_shot_after_it(world):
+    features, times = world.film([("Alpha", 2, 11)], 11)
+    moves = Movement(thumbnails(11, [(6, 8)]))
+    footage = Footage(Timeline.of_rows(features[::4], times[::4], 1), None, moves)
+    (found,) = Finder(world.feature_set, concepts=["scenes"]).ask(["Alpha"])(footage, threshold=None)
+    assert (found.start, found.end) == pytest.approx((6, 8), abs=0.6)
+
+
 def test_an_action_that_one_view_shows_is_found(world):
     shown, empty = (Timeline.of_rows(*world.film(each, 9), fps=4) for each in ([("Alpha", 0, 9)], []))
     search = Finder(world.feature_set, concepts=["scenes"]).ask(["Alpha", "Bravo"])

@@ -9,6 +9,7 @@ import torch
 
 from ovpipe.errors import InputError
 from ovpipe.pipeline.commands.benchmark_csp import benchmark_csp
+from ovpipe.pipeline.commands.detect import detect_actions
 from ovpipe.pipeline.commands.eval_csp import evaluate_csp
 from ovpipe.pipeline.commands.train_csp import train_csp
 from ovpipe.pipeline.datasets import Annotation, Dataset, Video
@@ -69,7 +70,7 @@ def test_classes_with_meaningless_names_are_learned_and_new_names_still_work(wor
     assert [each.start for each in found] == pytest.approx([start for _, start, _ in actions], abs=1)
 
 
-def test_features_with_no_text_tower_train_a_closed_set_detector(world):
+def test_features_with_no_text_tower_train_a_closed_set_detector(world, caplog):
     world.save("store", feature_set=replace(world.feature_set, encoder="i3d"))
     run = train_csp(changes=[*world.quick, *LEARNING])
     report = evaluate_csp(predictions="found.json")
@@ -80,6 +81,13 @@ def test_features_with_no_text_tower_train_a_closed_set_detector(world):
     assert sorted(each.score for each in detector("v16.mp4", threshold=0)) == sorted(
         e["score"] for e in scored
     )
+    by_name = partial(detect_actions, checkpoint=run.checkpoint.path)
+    assert by_name("v16", out="v16.srt").results == {"v16": detector("v16.mp4")}
+    assert len(by_name("own", out="own.csv", report="own.html").results) == 24
+    with pytest.raises(InputError, match="'v99' is not a file"):
+        by_name(["v99", "v16"])
+    by_name("v16", concepts=["scenes"])
+    assert caplog.text.count("--concepts changes no score") == 1
     with pytest.raises(InputError, match="only its own classes"):
         detector("v16.mp4", ["Zulu"])
     with pytest.raises(InputError, match="no text tower"):
@@ -102,7 +110,7 @@ def test_a_second_feature_set_places_what_the_first_can_only_name(world):
         FeatureSet(encoder="i3d", weights="i3d", fps=4, row_shape=(64,)),
         moves,
     )
-    train_csp(encoder="planted", companion="i3d", changes=[*world.quick, *LEARNING])
+    train_csp(companion="i3d", changes=[*world.quick, *LEARNING])
     report = evaluate_csp()
     assert report.all_videos.average > 0.8 > 0.3 > report.untrained.average
 
@@ -333,3 +341,19 @@ def test_a_recipe_file_starts_from_a_base(tmp_path):
 def test_wrong_settings_are_named(change, message):
     with pytest.raises(InputError, match=message):
         load_recipe(CspRecipe, "csp", "default", [change])
+
+
+def test_scores_of_some_videos_do_not_replace_those_of_all(world):
+    folder = train_csp(store=world.save("store"), changes=[*world.quick, *BARELY]).checkpoint.path.parent
+    assert [evaluate_csp().videos, evaluate_csp(exclude="V16.mp4").videos] == [8, 7]
+    saved = {path.name: json.loads(path.read_text())["videos"] for path in folder.glob("scores-*")}
+    assert saved == {"scores-own-test.json": 8, "scores-own-test-part.json": 7}
+
+
+def test_labels_are_checked_against_each_imported_videos_own_rate(world, caplog):
+    videos = tuple(world.videos())
+    rows = {video.id: world.film([], 40) for video in videos}
+    rows["v00"] = tuple(part[::2] for part in rows["v00"])
+    save_features("store", Dataset("own", videos), world.feature_set, rows)
+    train_csp(changes=[*world.quick, *BARELY])
+    assert "past the end" not in caplog.text
