@@ -191,7 +191,7 @@ def test_overlapping_windows_count_each_frame_once(checkpoint, rows):
 
 
 def test_mistakes_are_named(store, checkpoint, tmp_path):
-    with pytest.raises(InputError, match="Its splits are: test, train, val"):
+    with pytest.raises(InputError, match="The splits here are: test, train, val"):
         evaluate_counter(store=store, checkpoint=checkpoint.path, split="later")
     (tmp_path / "a.mp4").touch()
     with pytest.raises(InputError, match="imported features"):
