@@ -67,12 +67,11 @@ def detect_actions(
     open_detector = cache(partial(Detector, encoder, checkpoint=checkpoint, **options))
     try:
         videos = gather_videos(sources, frame_rate=frame_rate)
-    except InputError:  # Imported features often come without their videos, but clips need those.
-        videos = (
-            open_detector().imported_videos(map(str, as_list(sources))) if checkpoint and not clips else []
-        )
-        if not videos:
+    except InputError as error:  # Imported features often come without their videos.
+        if not (checkpoint and (videos := open_detector().imported_videos(as_list(sources)))):
             raise
+        if clips is not None:
+            raise InputError("--clips cuts the videos' own files. Name those, or leave it out.") from error
     if truth is not None:
         videos = with_truth(videos, user_path(truth))
     outputs = Outputs(videos, out=out, clips=clips, report=report, in_use=[truth, *as_list(like)])

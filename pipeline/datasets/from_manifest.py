@@ -119,4 +119,4 @@ def _no_videos(manifest: Manifest, listing: Listing, example: Entry) -> str:
 
 def _how_to_get(what: str, source: str | None, place: str) -> list[str]:
     get = [f"Get the {what} from {source}."] if source else []
-    return [*get, f"Put them anywhere under {place}, or say where they are with --{what}."]
+    return [*get, f"Put them anywhere under {place}, or say where they are to a command that has --{what}."]

@@ -107,12 +107,11 @@ class Detector:
             names = likes
         return self.finder.ask(queries, {name: one.vector for name, one in zip(names, examples, strict=True)})
 
-    def imported_videos(self, names: Iterable[str]) -> list[Video]:
-        """Those that the store has under these names, if it has them all and the features were imported."""
+    def imported_videos(self, sources: Iterable[str | Path]) -> list[Video]:
+        """Those that the sources name in the store. There are none unless the features were imported."""
         if not isinstance(self._source, Imported):
             return []
-        found = [self._source.named(name) for name in names]
-        return list({video.id: video for each in found for video in each}.values()) if all(found) else []
+        return list({video.id: video for each in sources for video in self._source.videos_of(each)}.values())
 
     def each(
         self, videos: Iterable[Video], search: Search, threshold: float | None = None

@@ -17,6 +17,8 @@ class Hierarchy:
     """(nodes, 2): the first row, and the row after the last."""
     persistence: np.ndarray
     """From 0 to 2: high for a span that is uniform within and unlike its surroundings, such as a shot."""
+    parents: np.ndarray
+    """The node that each is merged into. The last is its own."""
 
 
 def merge_neighbours(rows: np.ndarray, row_seconds: float) -> Hierarchy:
@@ -24,6 +26,7 @@ def merge_neighbours(rows: np.ndarray, row_seconds: float) -> Hierarchy:
     totals = np.concatenate([np.zeros_like(rows[:1]), rows]).cumsum(axis=0, dtype=np.float64)
     spans = [(row, row + 1) for row in range(len(rows))]
     made_at, merged_at = [0.0] * len(rows), [np.inf] * len(rows)
+    parents = np.full(2 * len(rows) - 1, 2 * len(rows) - 2)
     starting = {first: node for node, (first, _) in enumerate(spans)}
     ending = {stop: node for node, (_, stop) in enumerate(spans)}
 
@@ -41,7 +44,7 @@ def merge_neighbours(rows: np.ndarray, row_seconds: float) -> Hierarchy:
             continue
         first, stop = spans[left][0], spans[right][1]
         merged_at[left] = merged_at[right] = cost
-        starting[first] = ending[stop] = len(spans)
+        starting[first] = ending[stop] = parents[left] = parents[right] = len(spans)
         spans.append((first, stop))
         made_at.append(cost)
         merged_at.append(np.inf)
@@ -49,4 +52,4 @@ def merge_neighbours(rows: np.ndarray, row_seconds: float) -> Hierarchy:
             if 0 < cut < len(rows):
                 heapq.heappush(queue, candidate(cut))
     made, merged = np.array([made_at, merged_at]) * row_seconds + NOISE
-    return Hierarchy(np.array(spans), np.log(merged / made).clip(0, 2))
+    return Hierarchy(np.array(spans), np.log(merged / made).clip(0, 2), parents)

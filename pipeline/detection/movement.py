@@ -14,6 +14,8 @@ BURST_SECONDS = 1.25 ** np.arange(11)
 """The lengths that are tried, from 1 to 9 s."""
 SAME_SHOT = 0.6
 """Thumbnails that are five rows apart and correlate less than this span a cut or a fast pan."""
+FROZEN = 0.05
+"""In grey levels: the most that a title card changes by between thumbnails."""
 ROWS_A_CHUNK = 1024
 
 # A burst's chance is a logistic function of how it rises above its flanks and peaks in its middle.
@@ -35,8 +37,7 @@ class Movement:
 
     def place_edges(self, looks: Timeline) -> np.ndarray:
         """Move each border between two rows of another encoder to where the picture changes most."""
-        changes = np.abs(np.diff(self._thumbnails, axis=0)).mean(axis=1, dtype=float)
-        weights, times = (changes + 1e-3) ** 4, self._times
+        weights, times = (self._changes + 1e-3) ** 4, self._times
         moments, borders = (times[1:] + times[:-1]) / 2, looks.edges[1:-1]
         if len(looks) < 2 or len(looks) >= len(times):
             placed = borders
@@ -49,6 +50,12 @@ class Movement:
         end = times[-1] + (times[1] - times[0]) / 2
         return np.maximum.accumulate(np.r_[looks.edges[0], placed, end])
 
+    def live_seconds(self, times: np.ndarray) -> np.ndarray:
+        """For how long the picture has moved at all by each time. Titles and held frames add nothing."""
+        return np.interp(
+            times, self._times, np.r_[0, np.cumsum(np.diff(self._times) * (self._changes > FROZEN))]
+        )
+
     def as_features(self) -> Timeline:
         """How much each pixel changes, scaled to weigh about as much as a unit-length feature."""
         return Timeline(np.log1p(np.abs(np.diff(self._thumbnails, axis=0))) / SIDE, self._times)
@@ -56,29 +63,40 @@ class Movement:
     @cached_property
     def bursts(self) -> Candidates:
         """The stretches where something moves more than just before and after, within one shot."""
-        level, found = self._level(), []
+        found = []
         for first, stop in runs_above(self._steadiness(), [SAME_SHOT]).tolist():
-            shot = Timeline(np.c_[level[first:stop], level[first:stop] ** 2], self._times[first : stop + 1])
+            level = _level(self._thumbnails[first : stop + 1])
+            shot = Timeline(np.c_[level, level**2], self._times[first : stop + 1])
             if len(bounds := _trial_bounds(*shot.edges[[0, -1]])):
                 best = best_of_each(bounds, _burst_chances(shot, bounds)[None], len(shot) // 2 + 30)
                 found.append(best.take(best.scores > LEAST_CHANCE))
         bursts = soft_nms(Candidates.join(found), NMS_SIGMA, VOTING_TIOU)
         return bursts.take(bursts.scores > LEAST_CHANCE)
 
-    def _level(self) -> np.ndarray:
-        """For each step, how far the change in a few places stands above the change everywhere."""
-        starts = range(0, len(self._thumbnails) - 1, ROWS_A_CHUNK)
-        chunks = (_unexplained(self._thumbnails[start : start + ROWS_A_CHUNK + 1]) for start in starts)
-        ratios = [
-            np.sqrt((each**2).mean(axis=1)) / (1 + 2 * np.sort(each)[:, SIDE**2 // 2]) for each in chunks
-        ]
-        level = np.pad(np.log1p(np.concatenate(ratios)), 1, "edge")
-        return np.median([level[:-2], level[1:-1], level[2:]], axis=0)  # One odd frame is no movement.
+    @cached_property
+    def _changes(self) -> np.ndarray:
+        return np.abs(np.diff(self._thumbnails, axis=0)).mean(axis=1, dtype=float)
 
     def _steadiness(self) -> np.ndarray:
         patterns = unit(self._thumbnails - self._thumbnails.mean(axis=1, keepdims=True))
         padded = np.pad(patterns, ((2, 2), (0, 0)), "edge")
         return np.einsum("sp,sp->s", padded[:-5], padded[5:])
+
+
+def _level(thumbnails: np.ndarray) -> np.ndarray:
+    """For each step of a shot, how far the change in a few places stands above the change everywhere."""
+    ratios = []
+    for chunk in np.array_split(np.arange(len(thumbnails) - 1), len(thumbnails) // ROWS_A_CHUNK + 1):
+        changes = _unusual(_unexplained(thumbnails[chunk[0] : chunk[-1] + 2]))
+        ratios.append(np.sqrt((changes**2).mean(axis=1)) / (1 + 2 * np.sort(changes)[:, SIDE**2 // 2]))
+    level = np.pad(np.log1p(np.concatenate(ratios)), 1, "edge")
+    return np.median([level[:-2], level[1:-1], level[2:]], axis=0)  # One odd frame is no movement.
+
+
+def _unusual(changes: np.ndarray) -> np.ndarray:
+    """Less what each pixel always has. One that is far busier than the rest, as a timer is, weighs less."""
+    quiet, usual = np.sort(changes, axis=0)[[len(changes) // 4, len(changes) // 2]]
+    return (changes - quiet).clip(min=0) / np.maximum(1, usual / (2 + 4 * np.median(usual)))
 
 
 def _unexplained(thumbnails: np.ndarray) -> np.ndarray:

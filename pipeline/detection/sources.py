@@ -8,9 +8,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from ovpipe.arguments import user_path
 from ovpipe.errors import InputError
 from ovpipe.models.encoders.spec import WHOLE_SUFFIX
-from ovpipe.pipeline.datasets import Video, match_videos
+from ovpipe.pipeline.datasets import Video, load_dataset, match_videos
 from ovpipe.pipeline.detection.footage import MOTION, Footage, has_text_tower, open_like, timeline_of
 from ovpipe.pipeline.detection.movement import Movement
 from ovpipe.pipeline.detection.steps import Timeline
@@ -133,15 +134,19 @@ class Imported:
                 f"Import those of your videos too, and give their --store. {error}"
             ) from error
 
-    def named(self, name: str) -> list[Video]:
-        """The stored video of this name, or those of the dataset that it or its file's name stands for."""
-        store = self._stored.store
-        if name in store:
-            return [Video(name)]
+    def videos_of(self, source: str | Path) -> Sequence[Video]:
+        """Those of a file of labels, a stored dataset or a stored video's name. No video need be on disk."""
+        store, name = self._stored.store, str(source)
+        if user_path(source).exists():
+            return load_dataset(source, need_videos=False).videos
+        if id := match_videos([name], list(map(Video, store))).get(name):
+            return [Video(id)]
         with suppress(InputError):
-            found = open_store(store.root, dataset=Path(name).stem, feature_set=store.feature_set.name)
-            return list(found.dataset.videos) or list(map(Video, found))
-        return []
+            found = open_store(store.root, dataset=name, feature_set=store.feature_set.name)
+            return found.dataset.videos or list(map(Video, found))
+        raise InputError(
+            f"{name!r} is no file, and no video or dataset with imported features in {store.root}."
+        )
 
     def each(
         self, videos: Sequence[Video], *, movement: bool, examples: bool = False

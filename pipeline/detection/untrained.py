@@ -60,11 +60,15 @@ def _score(footage: Footage, presence: Timeline, power: float) -> tuple[np.ndarr
     """The bounds of the candidates, and their (candidates, queries) scores."""
     bounds, wholeness, contrast = _weigh_scenes(footage, presence)
     if footage.movement is not None:
-        bursts = footage.movement.bursts
-        # A shot that fills most of the video was not cut in between others. Its flanks are titles or fades.
-        surrounded = (footage.edges[-1] / np.diff(bounds) - 1).clip(0, 1) ** 2
+        bursts, live_seconds = footage.movement.bursts, footage.movement.live_seconds
+        # A shot that holds most of the footage was not cut in between others. Its flanks are titles or fades.
+        elsewhere = live_seconds(footage.edges[-1:]) - np.diff(live_seconds(bounds))
+        surrounded = (elsewhere / np.diff(bounds)).clip(0, 1) ** 2
         standing = surrounded * np.nan_to_num(contrast / FULL_CONTRAST).clip(0, 1)
         chances, taken = _weigh_bursts(bursts, presence, bounds, standing)
+        # The parts of a setting are settings too, however far from its burst, unless they stand out.
+        for scene, parent in reversed(list(enumerate(footage.scenes.parents))):
+            np.maximum(taken[scene], taken[parent] * (1 - standing[scene]), out=taken[scene])
         wholeness *= 1 - taken
         bounds, wholeness = np.vstack([bounds, bursts.bounds]), np.vstack([wholeness, chances])
     # A mean of logarithms would let one frame that shows nothing sink its whole stretch.
@@ -75,8 +79,8 @@ def _score(footage: Footage, presence: Timeline, power: float) -> tuple[np.ndarr
 def _weigh_scenes(footage: Footage, presence: Timeline) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Their bounds, the chance that each is one whole action, and how far it stands above its flanks."""
     bounds = footage.edges[footage.scenes.spans]
-    lasting = bounds[:, 1] - bounds[:, 0] > 1e-3
-    bounds, persistence = bounds[lasting], footage.scenes.persistence[lasting, None]
+    bounds[:, 1] = np.maximum(bounds[:, 1], bounds[:, 0] + 1e-3)  # Two edges can fall on one cut.
+    persistence = footage.scenes.persistence[:, None]
     contrast = presence.means(bounds) - np.fmax(*presence.flank_means(bounds, FLANK_SHARE))
     long_enough = min(FULL_SECONDS, FULL_SHARE * footage.edges[-1])
     wholeness = sigmoid(

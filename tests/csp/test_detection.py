@@ -219,12 +219,27 @@ def test_movement_places_the_occurrences_within_one_shot(world, moving, expected
     assert np.array([(each.start, each.end) for each in found]) == pytest.approx(np.array(expected), abs=0.6)
 
 
-def test_a_title_card_does_not_hide_the_movement_in_the_shot_after_it(world):
-    features, times = world.film([("Alpha", 2, 11)], 11)
-    moves = Movement(thumbnails(11, [(6, 8)]))
-    footage = Footage(Timeline.of_rows(features[::4], times[::4], 1), None, moves)
-    (found,) = Finder(world.feature_set, concepts=["scenes"]).ask(["Alpha"])(footage, threshold=None)
-    assert (found.start, found.end) == pytest.approx((6, 8), abs=0.6)
+def find_alpha(world, shown, moves):
+    features, times = world.film([("Alpha", *shown)], round(moves.times[-1]))
+    footage = Footage(Timeline.of_rows(features[::4], times[::4], 1), None, Movement(moves))
+    found = Finder(world.feature_set, concepts=["scenes"]).ask(["Alpha"])(footage, threshold=None)
+    return [bound for each in found for bound in (each.start, each.end)]
+
+
+@pytest.mark.parametrize("shot", [(2, 11), (0, 9), (4, 12)])
+def test_title_cards_do_not_hide_the_movement_in_a_shot(world, shot):
+    moves = thumbnails(11 if shot[0] == 2 else 17, [(6, 8)])
+    assert find_alpha(world, shot, moves) == pytest.approx([6, 8], abs=0.6)
+
+
+def test_a_long_wait_is_not_more_occurrences(world):
+    assert find_alpha(world, (0, 40), thumbnails(40, [(33, 36)])) == pytest.approx([33, 36], abs=0.6)
+
+
+def test_a_running_timer_does_not_drown_the_movement(world):
+    moves = thumbnails(12, [(6, 8)])
+    moves.features[:, :6] += np.random.default_rng(1).normal(0, 60, (len(moves.times), 6))
+    assert find_alpha(world, (0, 12), moves) == pytest.approx([6, 8], abs=0.6)
 
 
 def test_an_action_that_one_view_shows_is_found(world):

@@ -84,8 +84,12 @@ def test_features_with_no_text_tower_train_a_closed_set_detector(world, caplog):
     by_name = partial(detect_actions, checkpoint=run.checkpoint.path)
     assert by_name("v16", out="v16.srt").results == {"v16": detector("v16.mp4")}
     assert len(by_name("own", out="own.csv", report="own.html").results) == 24
-    with pytest.raises(InputError, match="'v99' is not a file"):
-        by_name(["v99", "v16"])
+    Path("two.csv").write_text("video,label,start,end\nv03.mp4,Delta,1,2\nv04.mp4,Echo,1,2\n")
+    assert list(by_name(["two.csv", "v16.mp4"]).results) == ["v03", "v04", "v16"]
+    with pytest.raises(InputError, match="'own/v99' is no file"):
+        by_name(["v16", "own/v99"])
+    with pytest.raises(InputError, match="--clips cuts"):
+        by_name("v16", clips="found")
     by_name("v16", concepts=["scenes"])
     assert caplog.text.count("--concepts changes no score") == 1
     with pytest.raises(InputError, match="only its own classes"):
