@@ -8,6 +8,7 @@ import numpy as np
 from ovpipe.models.encoders.families import flow
 from ovpipe.pipeline.counting.changes import part_at_changes
 from ovpipe.pipeline.counting.cycles import align_cycles, join_swings
+from ovpipe.pipeline.counting.flicker import steady_light
 from ovpipe.pipeline.counting.periodicity import read_periods
 from ovpipe.pipeline.counting.records import Bout, Count
 from ovpipe.pipeline.counting.rests import moving_rows, part_at_rests
@@ -48,9 +49,10 @@ def repetition_score(features: np.ndarray) -> float:
 def _find_rhythms(looks: np.ndarray, maps: np.ndarray | None) -> Iterator[tuple[list[Track], np.ndarray]]:
     """The tracks of each rhythm, and the numbers in the video of the rows that they were read from."""
     for shot in find_shots(looks, maps):
-        rows = shot.start + moving_rows(looks[shot], None if maps is None else maps[shot])
-        for tracks in _follow_rhythms(looks[rows], None if maps is None else maps[rows]):
-            yield tracks, rows
+        seen, moves = (looks[shot], None) if maps is None else steady_light(looks[shot], maps[shot])
+        rows = moving_rows(seen, moves)
+        for tracks in _follow_rhythms(seen[rows], None if moves is None else moves[rows]):
+            yield tracks, shot.start + rows
 
 
 def _follow_rhythms(looks: np.ndarray, maps: np.ndarray | None) -> list[list[Track]]:

@@ -14,7 +14,7 @@ SUDDEN = 2.0  # A cut changes the picture by this many times more than the steps
 SMALLEST_CUT = 0.02  # Between unit rows. A key frame changes a still picture by less.
 BEYOND_SPREAD = 2.0  # It also goes this many times further than a shot strays by itself. A jump cut does not.
 FADE_ROWS, SIDE_ROWS = 48, 60  # A fade is looked for between two sides that lie so far apart.
-OTHER_SCENE = 0.16  # Between the unit looks of `resnet-flow`. Two poses in one scene lie nearer.
+OTHER_SCENE = 0.18  # Between the unit looks of `resnet-flow`. Two poses in one scene lie nearer.
 
 
 def find_shots(looks: np.ndarray, maps: np.ndarray | None = None) -> list[slice]:

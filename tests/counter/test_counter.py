@@ -179,3 +179,12 @@ def test_the_summary_says_how_much_of_the_total_is_in_doubt():
     sure, unsure = Bout(0, 2, (0.5, 1.5), 0.9, label="squats"), Bout(3, 4, (3.5,), 0.7, label="squats")
     assert Count((sure,), texts=("squats",)).describe().startswith("2 repetitions (squats 2)\n")
     assert Count((sure, unsure)).describe().startswith("3 repetitions, 1 of them in doubt\n")
+
+
+@pytest.mark.parametrize("hertz", [5, 10])
+def test_a_flickering_lamp_changes_no_count(data, hertz):
+    times, frames = map(
+        np.stack, zip(*read_frames(data / "videos/repetitions/028_bar_lift.mp4", fps=FPS), strict=True)
+    )
+    gains = 0.95 + 0.05 * np.sin(2 * np.pi * hertz * times, dtype=np.float32)
+    assert Counter()((frames * gains[:, None, None, None]).astype(np.uint8), frame_rate=FPS).count == 7
