@@ -13,8 +13,8 @@ from ovpipe.models.counter.rhythm import BANDS, REACH
 from ovpipe.models.encoders import find_encoder
 from ovpipe.models.encoders.families.flow import CELLS, NAME, looks_and_maps
 from ovpipe.models.encoders.optical_flow import flow_and_brightness
-from ovpipe.pipeline.counting.frame_rate import between_rows
 from ovpipe.pipeline.counting.regions import measure_flow
+from ovpipe.pipeline.frame_rate import between_rows
 from ovpipe.pipeline.vectors import unit
 
 FRAMES_AT_ONCE = 16

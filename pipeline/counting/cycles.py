@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ovpipe.models.counter.rhythm import REACH
-from ovpipe.pipeline.counting.frame_rate import between_rows
 from ovpipe.pipeline.counting.regions import mean_around, measure_flow, pool_cells, region_weights
 from ovpipe.pipeline.counting.similarity import describe_views, two_views, unit_rows
 from ovpipe.pipeline.counting.tracking import STEP_ROWS, Track
+from ovpipe.pipeline.frame_rate import between_rows
 
 POSES = 8  # A cycle is measured at this many moments.
 FEWEST_CYCLES, CYCLES_AT_ONCE = 1.5, 256

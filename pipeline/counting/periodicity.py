@@ -7,9 +7,9 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from ovpipe.models.counter.rhythm import Level, RhythmNetwork
-from ovpipe.pipeline.counting.frame_rate import evened, new_frames
 from ovpipe.pipeline.counting.regions import brightness_views, describe_regions
 from ovpipe.pipeline.counting.similarity import describe_views, moves_by_level, two_views, unit_rows
+from ovpipe.pipeline.frame_rate import evened, new_frames
 from ovpipe.pipeline.vectors import softmax
 
 WEIGHTS = Path(__file__).parents[2] / "manifests" / "weights" / "rhythm.safetensors"

@@ -113,7 +113,7 @@ class Count:
     def describe(self) -> str:
         total = f"{self.count} repetition{'' if self.count == 1 else 's'}"
         each = ", ".join(f"{text} {count}" for text, count in self.counts.items())
-        doubtful = sum(bout.count for bout in self.bouts if bout.confidence < SURE)
+        doubtful = sum(bout.count for bout in self.bouts if round(bout.confidence, 2) < SURE)
         headline = total + f" ({each})" * bool(each) + f", {doubtful} of them in doubt" * bool(doubtful)
         return "\n".join([headline, *(bout.describe() for bout in self.bouts)])
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ovpipe.pipeline.counting.frame_rate import HELD_ROWS
 from ovpipe.pipeline.counting.records import Bout
 from ovpipe.pipeline.counting.similarity import changes
+from ovpipe.pipeline.frame_rate import HELD_ROWS
 
 STILL = 0.2  # A rest has under this share of the movement before it, and of the movement after it.
 NEARBY_ROWS = 120

@@ -7,6 +7,7 @@ import numpy as np
 from ovpipe.models.encoders.families.motion import SIDE
 from ovpipe.pipeline.detection.proposals import Candidates, best_of_each, runs_above, soft_nms
 from ovpipe.pipeline.detection.steps import Timeline
+from ovpipe.pipeline.frame_rate import evened, new_frames
 from ovpipe.pipeline.storage.rows import Rows
 from ovpipe.pipeline.vectors import sigmoid, unit
 
@@ -85,7 +86,7 @@ class Movement:
 
 def _level(thumbnails: np.ndarray) -> np.ndarray:
     """For each step of a shot, how far the change in a few places stands above the change everywhere."""
-    ratios = []
+    thumbnails, ratios = evened(thumbnails, new_frames(thumbnails)), []
     for chunk in np.array_split(np.arange(len(thumbnails) - 1), len(thumbnails) // ROWS_A_CHUNK + 1):
         changes = _unusual(_unexplained(thumbnails[chunk[0] : chunk[-1] + 2]))
         ratios.append(np.sqrt((changes**2).mean(axis=1)) / (1 + 2 * np.sort(changes)[:, SIDE**2 // 2]))

@@ -13,7 +13,6 @@ from safetensors.numpy import load_file
 from ovpipe.models.counter.rhythm import BANDS, MEASURES, REACH, Level, RhythmNetwork
 from ovpipe.pipeline.counting import periodicity
 from ovpipe.pipeline.counting.cycles import align_cycles
-from ovpipe.pipeline.counting.frame_rate import evened, new_frames
 from ovpipe.pipeline.counting.records import Bout
 from ovpipe.pipeline.counting.regions import measure_flow
 from ovpipe.pipeline.counting.rests import moving_rows, part_at_rests
@@ -21,6 +20,7 @@ from ovpipe.pipeline.counting.rhythm import FPS, count_rhythms
 from ovpipe.pipeline.counting.shots import find_shots
 from ovpipe.pipeline.counting.sliding import is_sliding
 from ovpipe.pipeline.counting.tracking import Track, best_path
+from ovpipe.pipeline.frame_rate import evened, new_frames
 
 
 def scene(cycles, *, seed=0, rest=0.0):

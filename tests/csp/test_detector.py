@@ -172,3 +172,11 @@ def test_mistakes_are_named(detector, video, options, message):
 def test_a_mistyped_store_is_not_passed_over(tmp_path):
     with pytest.raises(InputError, match="no store"):
         Detector(store=tmp_path / "stoer")
+
+
+def test_a_picture_that_stalls_each_second_still_shows_the_swing(data):
+    frames = np.stack([frame for _, frame in read_frames(data / "videos/golf/45.mp4", fps=30)])
+    numbers = np.arange(len(frames))
+    stalling = frames[np.minimum(numbers, numbers // 30 * 30 + 18)]
+    best = max(Detector("clip-b32")(stalling, ["golf swing"], frame_rate=30), key=lambda one: one.score)
+    assert (best.start, best.end) == pytest.approx((4.4, 6.3), abs=0.6)

@@ -1,4 +1,4 @@
-"""A video of under 30 frames a second shows some frames again, at a beat that would pass for a rhythm."""
+"""Rows can outrun a video's frames. Some then show a frame again, at a beat that would pass for movement."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
