@@ -18,7 +18,7 @@ ENCODER, FPS = "timm/ViT-B-16-SigLIP2+whole", 1.0
 PLAUSIBLE = -9.0  # A low bar, since a bout is known to hold some action.
 EXPECTED = 3.0  # How much better a text may seem for one bout, for having been asked for.
 NEARLY = 2.5  # One exercise scores about this much less in another setting.
-DOUBTFUL, DOUBT_SPREAD = -5.0, 2.0  # A logistic fit to right and wrong names, which weighed the same.
+DOUBTFUL, DOUBT_SPREAD = -6.5, 1.5  # Right and wrong names are about as common at the first.
 
 
 class BoutLabeller:

@@ -10,7 +10,8 @@ from ovpipe.pipeline.counting.similarity import changes
 from ovpipe.pipeline.frame_rate import HELD_ROWS
 
 STILL = 0.2  # A rest has under this share of the movement before it, and of the movement after it.
-NEARBY_ROWS = 120
+SUSTAINED_ROWS, NEARBY_ROWS = 15, 120
+FADED = 0.8  # As a share of the shot's usual contrast.
 SHORTEST_ROWS = 5  # So much of each rest stays.
 BREAK, NEARBY_GAPS = 2.5, 9  # A gap between repetitions ends a bout if it is this many times those nearby.
 
@@ -22,7 +23,10 @@ def moving_rows(looks: np.ndarray, maps: np.ndarray | None) -> np.ndarray:
     else:
         speeds = np.sqrt(np.einsum("tcyx,tcyx->t", maps[:, :2], maps[:, :2], dtype=np.float32))
     speeds = _around(speeds, HELD_ROWS + 1).mean(axis=1)
-    sustained = np.median(_around(speeds, 15), axis=1)
+    sustained = np.median(_around(speeds, SUSTAINED_ROWS), axis=1)
+    if maps is not None:  # In a fade the flow is wild, and an exercise between two would pass for a rest.
+        contrasts = maps[:, 2].std(axis=(1, 2), dtype=np.float32)
+        sustained *= _around(contrasts, SUSTAINED_ROWS).min(axis=1) >= FADED * np.median(contrasts)
     peaks = sliding_window_view(np.pad(sustained, NEARBY_ROWS), NEARBY_ROWS + 1).max(axis=1)
     still = speeds < STILL * np.minimum(peaks[: len(speeds)], peaks[NEARBY_ROWS:])
     return np.flatnonzero(~_around(still, SHORTEST_ROWS).all(axis=1))

@@ -78,6 +78,13 @@ def test_a_faint_rhythm_after_a_large_movement_is_no_rest():
     assert len(moving_rows(features, None)) == len(features)
 
 
+def test_an_exercise_between_two_fades_is_no_rest():
+    maps, light = swinging_flow(steady(8, 16)), np.interp(np.arange(128), [0, 15, 112, 127], [0, 1, 1, 0])
+    maps[:, 2] = light[:, None, None] * np.random.default_rng(0).random((12, 12))
+    maps[light < 0.8, :2] = 3
+    assert len(moving_rows(scene(steady(8, 16)), maps)) == 128
+
+
 def test_a_replayed_set_is_not_one_slow_repetition():
     once = scene(steady(6, 20))
     once += np.random.default_rng(0).normal(0, 0.3, once.shape)  # So that only the replay matches exactly.
