@@ -64,8 +64,8 @@ def _score(footage: Footage, presence: Timeline, power: float) -> tuple[np.ndarr
         # A shot that holds most of the footage was not cut in between others. Its flanks are titles or fades.
         elsewhere = live_seconds(footage.edges[-1:]) - np.diff(live_seconds(bounds))
         surrounded = (elsewhere / np.diff(bounds)).clip(0, 1) ** 2
-        standing = surrounded * np.nan_to_num(contrast / FULL_CONTRAST).clip(0, 1)
-        chances, taken = _weigh_bursts(bursts, presence, bounds, standing)
+        standing = np.nan_to_num(contrast / FULL_CONTRAST).clip(0, 1)
+        chances, taken = _weigh_bursts(bursts, presence, bounds, standing, surrounded)
         # The parts of a setting are settings too, however far from its burst, unless they stand out.
         for scene, parent in reversed(list(enumerate(footage.scenes.parents))):
             np.maximum(taken[scene], taken[parent] * (1 - standing[scene]), out=taken[scene])
@@ -93,11 +93,12 @@ def _weigh_scenes(footage: Footage, presence: Timeline) -> tuple[np.ndarray, np.
 
 
 def _weigh_bursts(
-    bursts: Candidates, presence: Timeline, scenes: np.ndarray, standing: np.ndarray
+    bursts: Candidates, presence: Timeline, scenes: np.ndarray, standing: np.ndarray, surrounded: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The chance that each burst is the action, and that each scene is only the setting of a burst.
 
-    `standing` is how far each scene stands out from its flanks, from 0 to 1.
+    `standing` is how far each scene stands out from its flanks, and `surrounded` how far it lies amid other
+    footage, both from 0 to 1.
     """
     odds = np.log(bursts.scores / (1 - bursts.scores))[:, None]
     rises = presence.means(bursts.bounds) - presence.flank_means(bursts.bounds, FLANK_SHARE)
@@ -113,7 +114,7 @@ def _weigh_bursts(
     holds = inside & (lengths > 4 / 3)
 
     edited, taken = np.zeros_like(chances), np.zeros_like(standing)
-    np.maximum.at(edited, burst, (holds & (lengths < EDITED_LENGTHS)) * standing[scene])
+    np.maximum.at(edited, burst, (holds & (lengths < EDITED_LENGTHS)) * (standing * surrounded)[scene])
     chances *= 1 - EDITED_TRUST * edited
     # A scene next to a burst is probably just the wait for it, unless it stands out from its own flanks.
     np.maximum.at(taken, scene, chances[burst] * np.where(inside, holds, 1 - standing[scene]))

@@ -232,6 +232,10 @@ def test_title_cards_do_not_hide_the_movement_in_a_shot(world, shot):
     assert find_alpha(world, shot, moves) == pytest.approx([6, 8], abs=0.6)
 
 
+def test_a_burst_in_a_brief_other_shot_takes_nothing_from_a_long_action(world):
+    assert find_alpha(world, (5, 28), thumbnails(28, [(1, 3)])) == pytest.approx([5, 28], abs=0.6)
+
+
 def test_a_long_wait_is_not_more_occurrences(world):
     assert find_alpha(world, (0, 40), thumbnails(40, [(33, 36)])) == pytest.approx([33, 36], abs=0.6)
 
