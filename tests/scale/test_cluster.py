@@ -118,7 +118,8 @@ def test_a_run_ends_once_all_workers_have_left_and_keeps_their_rows(existing, ru
 def test_a_worker_loads_the_encoder_once(run, tmp_path, monkeypatch):
     loads, real_load = [], Clip.fuse
     monkeypatch.setattr(Clip, "fuse", lambda spec: loads.append(spec) or real_load(spec))
-    monkeypatch.setattr(device, "_loaded", WeakValueDictionary())
+    for held in ("_loaded", "_encoders"):  # An earlier test's stay there until they are collected.
+        monkeypatch.setattr(device, held, WeakValueDictionary())
     outcome = run([write_numbered(tmp_path / f"{number}.mp4", 20 + number) for number in range(3)])
     assert (outcome.extracted, len(loads), len(open_store(tmp_path / "store"))) == (3, 1, 3)
 
