@@ -30,9 +30,13 @@ OTHER_TEMPO = 1.5
 def count_rhythms(features: np.ndarray, fps: float = FPS) -> Count:
     """Count in the rows of any encoder. Those of `ENCODER` at `FPS` rows a second work best."""
     looks, maps = flow.looks_and_maps(features)
+    return count_in_shots(looks, maps, find_shots(looks, maps), fps)
+
+
+def count_in_shots(looks: np.ndarray, maps: np.ndarray | None, shots: Sequence[slice], fps: float) -> Count:
     bouts = (
         _count_bout(tracks, rows, fps)
-        for tracks, rows in _find_rhythms(looks, maps)
+        for tracks, rows in _find_rhythms(looks, maps, shots)
         if _evidence(tracks) >= ENOUGH_EVIDENCE
     )
     unbroken = (part for bout in bouts if bout for part in part_at_rests(bout))
@@ -41,14 +45,16 @@ def count_rhythms(features: np.ndarray, fps: float = FPS) -> Count:
 
 def repetition_score(features: np.ndarray) -> float:
     """The evidence for the clearest rhythm: 0 for none, and 0.1 or more for one that is counted."""
-    return max(
-        (_evidence(tracks) for tracks, _ in _find_rhythms(*flow.looks_and_maps(features))), default=0.0
-    )
+    looks, maps = flow.looks_and_maps(features)
+    rhythms = _find_rhythms(looks, maps, find_shots(looks, maps))
+    return max((_evidence(tracks) for tracks, _ in rhythms), default=0.0)
 
 
-def _find_rhythms(looks: np.ndarray, maps: np.ndarray | None) -> Iterator[tuple[list[Track], np.ndarray]]:
+def _find_rhythms(
+    looks: np.ndarray, maps: np.ndarray | None, shots: Sequence[slice]
+) -> Iterator[tuple[list[Track], np.ndarray]]:
     """The tracks of each rhythm, and the numbers in the video of the rows that they were read from."""
-    for shot in find_shots(looks, maps):
+    for shot in shots:
         seen, moves = (looks[shot], None) if maps is None else steady_light(looks[shot], maps[shot])
         rows = moving_rows(seen, moves)
         for tracks in _follow_rhythms(seen[rows], None if moves is None else moves[rows]):

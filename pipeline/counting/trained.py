@@ -20,7 +20,7 @@ from ovpipe.pipeline.counting.clips import Clip, as_tokens, padded
 from ovpipe.pipeline.counting.density import counted_cycles, density_of, read_density
 from ovpipe.pipeline.counting.recipe import CounterRecipe
 from ovpipe.pipeline.counting.records import Bout, Count
-from ovpipe.pipeline.counting.rhythm import count_rhythms
+from ovpipe.pipeline.counting.rhythm import count_in_shots
 from ovpipe.pipeline.counting.shots import find_shots
 from ovpipe.pipeline.storage import FeatureSet
 from ovpipe.pipeline.training.checkpoints import Checkpoint, find_checkpoint
@@ -80,7 +80,9 @@ class TrainedCounter:
         tokens, window, fps = as_tokens(features), self.model.window, self.feature_set.fps
         window_seconds = window.rows / fps
         strides = sorted(set(self.recipe.sampling.strides))
-        rhythm = count_rhythms(features, fps)
+        looks, maps = looks_and_maps(features)
+        shots = find_shots(looks, maps)
+        rhythm = count_in_shots(looks, maps, shots, fps)
         cycles = counted_cycles(rhythm) * fps
         counts = self._count_at(tokens, cycles, texts, 1)
         for finer, stride in pairwise(strides):
@@ -88,15 +90,14 @@ class TrainedCounter:
                 for index, count in enumerate(self._count_at(tokens, cycles, texts, stride)):
                     if count.count > 1 and _period(count) > finer * window_seconds / CYCLES_A_WINDOW:
                         counts[index] = count
-        looks, maps = looks_and_maps(features)
-        cuts = [shot.start / fps for shot in find_shots(looks, maps)]
+        cuts = [shot.start / fps for shot in shots]
 
         def finish(count: Count) -> Count:
             """A density runs on from one exercise into the next, which may have another name."""
-            shots = (
+            uncut = (
                 part for bout in count.bouts for part in bout.parted(np.searchsorted(bout.repetitions, cuts))
             )
-            parts = (part for bout in shots for part in part_at_changes(bout, looks, fps))
+            parts = (part for bout in uncut for part in part_at_changes(bout, looks, fps))
             return replace(count, bouts=tuple(_judge(part, rhythm) for part in parts))
 
         return list(map(finish, counts))

@@ -66,9 +66,9 @@ class Movement:
         """The stretches where something moves more than just before and after, within one shot."""
         found = []
         for first, stop in runs_above(self._steadiness(), [SAME_SHOT]).tolist():
-            level = _level(self._thumbnails[first : stop + 1])
-            shot = Timeline(np.c_[level, level**2], self._times[first : stop + 1])
-            if len(bounds := _trial_bounds(*shot.edges[[0, -1]])):
+            if len(bounds := _trial_bounds(self._times[first], self._times[stop])):
+                level = _level(self._thumbnails[first : stop + 1])
+                shot = Timeline(np.c_[level, level**2], self._times[first : stop + 1])
                 best = best_of_each(bounds, _burst_chances(shot, bounds)[None], len(shot) // 2 + 30)
                 found.append(best.take(best.scores > LEAST_CHANCE))
         bursts = soft_nms(Candidates.join(found), NMS_SIGMA, VOTING_TIOU)
